@@ -1,0 +1,44 @@
+# A layer may include only the layers before it.
+layers = ['base', 'exec', 'pool', 'buf', 'wire', 'ip', 'tcp', 'port', 'channel', 'handler', 'stack',
+          'sim', 'runtime']
+
+lib_sources = []
+foreach layer : layers
+  subdir(layer)
+endforeach
+
+# A packet crosses six layers, so programs inline across them at link time. The objects also
+# hold plain code, which keeps the archive usable, and quick to link, without that.
+lto_args = []
+lto_link_args = []
+no_lto_link_args = []
+if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none' and get_option('optimization') == '3'
+  lto_args = ['-flto', '-ffat-lto-objects']
+  lto_link_args = ['-flto=auto']
+  no_lto_link_args = ['-fno-lto']
+endif
+
+public_includes = include_directories('include')
+private_includes = include_directories('.')
+lib_dependencies = [dpdk, numa, threads, libm]
+
+millrace_lib = static_library('millrace', lib_sources,
+  c_args: lto_args,
+  pic: false,
+  include_directories: [public_includes, private_includes],
+  dependencies: lib_dependencies)
+
+# For programs: public headers only.
+millrace = declare_dependency(
+  link_with: millrace_lib,
+  compile_args: lto_args,
+  link_args: lto_link_args,
+  include_directories: public_includes,
+  dependencies: threads)
+
+# For tests: every header, and a quick link.
+millrace_internal = declare_dependency(
+  link_with: millrace_lib,
+  link_args: no_lto_link_args,
+  include_directories: [public_includes, private_includes],
+  dependencies: lib_dependencies)

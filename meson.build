@@ -1,0 +1,27 @@
+project('millrace', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2',
+                    'wrap_mode=nodownload'])
+
+cc = meson.get_compiler('c')
+dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
+numa = dependency('numa')
+threads = dependency('threads')
+libm = cc.find_library('m')
+
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', '-DMR_VERSION="@0@"'.format(meson.project_version()),
+  # Packet headers are read in place, through pointers of several types.
+  '-fno-strict-aliasing',
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wundef', '-Wvla',
+  '-Wno-address-of-packed-member',
+  language: 'c')
+
+subdir('lib')
+subdir('apps')
+subdir('doc/examples')
+if get_option('tests').allowed()
+  subdir('tests')
+endif
