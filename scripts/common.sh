@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# What demo, test and bench share: packages, builds and the private network.
+
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$ROOT"
+# Debian leaves ip and nft out of an ordinary user's path.
+export PATH=$PATH:/usr/sbin:/sbin
+export PYTHONDONTWRITEBYTECODE=1
+
+say() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+	say "error: $*"
+	exit 1
+}
+
+# as_root PURPOSE COMMAND...
+as_root() {
+	local purpose=$1
+	shift
+	if ((EUID == 0)); then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "root is needed to $purpose, and there is no sudo; run this as root"
+	fi
+}
+
+apt_get() {
+	as_root "install packages" env DEBIAN_FRONTEND=noninteractive \
+		apt-get -qq -y -o DPkg::Lock::Timeout=300 "$@" >&2
+}
+
+# Installs what every build needs, and the packages named.
+need_packages() {
+	local wanted=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev
+		python3 iproute2 util-linux "$@")
+	local package missing=()
+
+	if ! command -v dpkg-query >/dev/null; then
+		say "not Debian or Ubuntu, so assuming that you have the equivalents of: ${wanted[*]}"
+		return
+	fi
+	for package in "${wanted[@]}"; do
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+	((${#missing[@]})) || return 0
+
+	say "installing ${missing[*]}"
+	# The lists of a fresh machine are empty or stale. One broken source need not stop us.
+	apt_get update || say "apt-get update failed; trying the lists that are here"
+	quietly apt_get install --no-install-recommends "${missing[@]}" ||
+		die "cannot install ${missing[*]}; see apt-get's message above"
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+	local output status=0
+	output=$("$@" 2>&1) || status=$?
+	((status == 0)) || printf '%s\n' "$output" >&2
+	return "$status"
+}
+
+# configure DIR MESON-OPTION...: starts afresh if DIR was set up with other options.
+configure() {
+	local dir=$1
+	shift
+	[[ -f $dir/build.ninja && $(cat "$dir/options" 2>/dev/null) == "$*" ]] && return
+	rm -rf "$dir"
+	quietly meson setup "$dir" "$@" && echo "$*" >"$dir/options"
+}
+
+# private_network COMMAND...: runs it in a new network namespace, which it may administer.
+private_network() {
+	# shellcheck disable=SC2016
+	local start=(sh -c 'ip link set lo up && exec "$@"' sh "$@")
+	local caps=+net_admin,+net_raw,+net_bind_service,+sys_admin,+ipc_lock
+
+	if unshare --net true 2>/dev/null; then
+		unshare --net "${start[@]}"
+	elif [[ -w /dev/net/tun ]] && unshare --net --map-root-user ip link set lo up 2>/dev/null; then
+		unshare --net --map-root-user "${start[@]}"
+	elif ((EUID == 0)); then
+		die "cannot make a network namespace; in a container, add the capabilities" \
+			"SYS_ADMIN and NET_ADMIN and the device /dev/net/tun"
+	else
+		say "user namespaces or /dev/net/tun are closed to you here, so using sudo"
+		# Back to the caller's identity, so that nothing is left behind that root owns.
+		[[ -w /dev/net/tun ]] || caps+=,+dac_override
+		as_root "make a network namespace" unshare --net \
+			setpriv --reuid "$EUID" --regid "$(id -g)" --init-groups \
+			--inh-caps "$caps" --ambient-caps "$caps" \
+			env "HOME=$HOME" "PATH=$PATH" PYTHONDONTWRITEBYTECODE=1 \
+			${MR_TEST_SEED:+"MR_TEST_SEED=$MR_TEST_SEED"} "${start[@]}"
+	fi
+}
