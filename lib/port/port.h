@@ -1,0 +1,21 @@
+/* A port as the stack sees it: an ethdev, or the simulator's link. */
+#ifndef MR_PORT_PORT_H
+#define MR_PORT_PORT_H
+
+#include <rte_ether.h>
+#include <rte_mbuf.h>
+
+struct mr_port {
+	/* Queue n belongs to loop n. Received mbufs are the caller's alone, and not chained. */
+	uint16_t (*receive)(struct mr_port *port, uint16_t queue, struct rte_mbuf **frames,
+			    uint16_t room);
+	/* Returns how many it took. Frames may be shared or chained, and are not changed. */
+	uint16_t (*transmit)(struct mr_port *port, uint16_t queue, struct rte_mbuf **frames,
+			     uint16_t count);
+	/* A loop past the last queue receives and transmits through the others. */
+	uint16_t queue_count;
+	uint16_t mtu;
+	struct rte_ether_addr mac;
+};
+
+#endif
