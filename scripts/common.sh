@@ -9,6 +9,10 @@ cd "$ROOT"
 export PATH=$PATH:/usr/sbin:/sbin
 export PYTHONDONTWRITEBYTECODE=1
 
+# shellcheck disable=SC2034
+BASE_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev python3
+	iproute2 util-linux)
+
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
 }
@@ -36,17 +40,15 @@ apt_get() {
 		apt-get -qq -y -o DPkg::Lock::Timeout=300 "$@" >&2
 }
 
-# Installs what every build needs, and the packages named.
+# Installs those of the named packages that are missing.
 need_packages() {
-	local wanted=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev
-		python3 iproute2 util-linux "$@")
 	local package missing=()
 
 	if ! command -v dpkg-query >/dev/null; then
-		say "not Debian or Ubuntu, so assuming that you have the equivalents of: ${wanted[*]}"
+		say "not Debian or Ubuntu, so assuming that you have the equivalents of: $*"
 		return
 	fi
-	for package in "${wanted[@]}"; do
+	for package; do
 		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
 			missing+=("$package")
 	done
@@ -67,13 +69,9 @@ quietly() {
 	return "$status"
 }
 
-# configure DIR MESON-OPTION...: starts afresh if DIR was set up with other options.
-configure() {
-	local dir=$1
-	shift
-	[[ -f $dir/build.ninja && $(cat "$dir/options" 2>/dev/null) == "$*" ]] && return
-	rm -rf "$dir"
-	quietly meson setup "$dir" "$@" && echo "$*" >"$dir/options"
+# The optimised build that the demo and the benchmarks use.
+configure_release() {
+	[[ -f build-release/build.ninja ]] || quietly meson setup build-release
 }
 
 # private_network COMMAND...: runs it in a new network namespace, which it may administer.
@@ -99,4 +97,18 @@ private_network() {
 			env "HOME=$HOME" "PATH=$PATH" PYTHONDONTWRITEBYTECODE=1 \
 			${MR_TEST_SEED:+"MR_TEST_SEED=$MR_TEST_SEED"} "${start[@]}"
 	fi
+}
+
+# run_driver SCRIPT ARGUMENT...: installs the packages that a Python script lists for these
+# arguments when given --packages, then runs it in a private network.
+run_driver() {
+	local argument packages
+
+	for argument; do
+		[[ $argument == -h || $argument == --help ]] && exec python3 "$1" --help
+	done
+	packages=$(python3 "$@" --packages)
+	# shellcheck disable=SC2086
+	need_packages $packages
+	private_network python3 "$@"
 }

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from harness import Bench, BenchError, Row, note
+from harness import ROOT, Bench, BenchError, Row, note
 
 COLUMNS = "{:<10} {:<44} {:<8} {:>10} {:>10}  {:<16} {:>6}  {}"
 HEADINGS = ("suite", "case", "unit", "ours", "peer", "peer_name", "ratio", "")
@@ -33,8 +33,6 @@ def parse_arguments(suites: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, help="length of each measurement")
     parser.add_argument("--repeat", type=int, help="measurements to take the median of")
     parser.add_argument("--packages", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("--build", type=Path, default=Path("build-release"),
-                        help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in ("seconds", "repeat"):
         value = getattr(arguments, name)
@@ -69,7 +67,7 @@ def main() -> int:
         print(*(package for suite in suites.values() for package in getattr(suite, "PACKAGES", [])))
         return 0
 
-    bench = Bench(arguments.build.resolve(), arguments.case, arguments.seconds, arguments.repeat)
+    bench = Bench(ROOT / "build-release", arguments.case, arguments.seconds, arguments.repeat)
     as_line = as_json if arguments.json else as_table_line
     rows = failures = 0
     for name, suite in suites.items():

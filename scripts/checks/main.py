@@ -1,0 +1,142 @@
+"""The stages of scripts/test. To add one, write a function that returns a Tally and list it."""
+import argparse
+import io
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import lint
+import meson_tests
+import python_tests
+from builds import ASAN, FUZZ, PLAIN, ROOT, TSAN, Build, attempt
+from tally import StageError, Tally
+
+L4ECHO = "apps/l4echo/l4echo"
+CLIENTS = ("iputils-ping", "nftables")
+
+
+@dataclass
+class Stage:
+    name: str
+    summary: str
+    # Takes the text given with -k, which test names must contain.
+    run: Callable[[str], Tally]
+    packages: Sequence[str] = ()
+
+
+def unit(only: str) -> Tally:
+    if not only:
+        PLAIN.configure()
+        PLAIN.make(*PLAIN.programs())
+    return meson_tests.run(PLAIN, lambda name, suites: only in name and "fuzz" not in suites)
+
+
+def asan(only: str) -> Tally:
+    return meson_tests.run(ASAN, lambda name, suites: only in name and "fuzz" not in suites)
+
+
+def tsan(only: str) -> Tally:
+    return meson_tests.run(TSAN, lambda name, suites: only in name and "unit" in suites and
+                           name.startswith(("exec", "pool")))
+
+
+def fuzz(only: str) -> Tally:
+    return meson_tests.run(FUZZ, lambda name, suites: only in name and "fuzz" in suites)
+
+
+def system(build: Build, only: str) -> Tally:
+    build.configure()
+    build.make(L4ECHO)
+    os.environ["MR_BUILD"] = str(build.folder)
+    return python_tests.run("tests/system", lambda case: only in case.id() and (
+        build is PLAIN or getattr(case, "under_sanitizers")))
+
+
+def demo(_: str) -> Tally:
+    if output := attempt("timeout", "300", "scripts/demo"):
+        raise StageError(output)
+    return Tally(passed=1)
+
+
+STAGES = [
+    Stage("style", "clang-format, shellcheck, flake8 and mypy", lambda _: lint.style(),
+          ["clang-format", "shellcheck", "flake8", "mypy"]),
+    Stage("rules", "layers, public headers, symbol names and examples", lambda _: lint.rules()),
+    Stage("tidy", "clang-tidy", lambda _: lint.tidy(), ["clang-tidy"]),
+    Stage("tools", "tests of these checks",
+          lambda only: python_tests.run("tests/tools", lambda case: only in case.id())),
+    Stage("unit", "build every program, and run the C tests", unit),
+    Stage("asan", "the C tests under ASan and UBSan", asan),
+    Stage("tsan", "the executor and pool tests under ThreadSanitizer", tsan),
+    Stage("system", "l4echo against the kernel's stack", lambda only: system(PLAIN, only), CLIENTS),
+    Stage("system-asan", "part of that, under ASan and UBSan", lambda only: system(ASAN, only),
+          CLIENTS),
+    Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
+]
+if any((ROOT / "tests/fuzz").glob("*.c")):
+    STAGES.append(Stage("fuzz", "a short, seeded run of each libFuzzer target", fuzz,
+                        ["clang", "libclang-rt-dev"]))
+GROUPS = {"lint": ["style", "rules", "tidy"]}
+
+
+def parse_arguments() -> argparse.Namespace:
+    listing = [f"  {stage.name:<13}{stage.summary}" for stage in STAGES]
+    listing += [f"  {name:<13}{', '.join(members)}" for name, members in GROUPS.items()]
+    parser = argparse.ArgumentParser(
+        prog="scripts/test", formatter_class=argparse.RawDescriptionHelpFormatter,
+        description="Lints, builds and tests Millrace.", epilog="\n".join(["stages:", *listing]))
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help="what to run (default: all)")
+    parser.add_argument("-k", dest="only", default="", metavar="TEXT",
+                        help="only C test programs and Python tests with TEXT in their name")
+    parser.add_argument("--packages", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_intermixed_args()
+
+    known = [stage.name for stage in STAGES]
+    names = [name for word in arguments.stages for name in GROUPS.get(word, [word])] or known
+    for name in set(names) - set(known):
+        parser.error(f"no stage '{name}'; choose from {', '.join([*known, *GROUPS])}")
+    arguments.stages = [stage for stage in STAGES if stage.name in names]
+    return arguments
+
+
+def run_stage(stage: Stage, only: str) -> Tally:
+    print(f"\n== {stage.name}: {stage.summary}")
+    start = time.monotonic()
+    try:
+        tally = stage.run(only)
+    except StageError as error:
+        print(error)
+        tally = Tally(failed=["the stage could not finish"])
+    print(f"== {stage.name} {'FAILED' if tally.failed else 'done'} in "
+          f"{time.monotonic() - start:.0f} s")
+    return tally
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.packages:
+        print(*sorted({package for stage in arguments.stages for package in stage.packages}))
+        return 0
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
+    total = Tally()
+    for stage in arguments.stages:
+        total.add(stage.name, run_stage(stage, arguments.only))
+    if arguments.only and not total.passed and not total.failed:
+        total.failed.append(f"no test that ran has '{arguments.only}' in its name")
+
+    print()
+    for name in total.skipped:
+        print(f"SKIPPED, NOT PASSED: {name}")
+    for name in total.failed:
+        print(f"FAILED: {name}")
+    print(total)
+    return 1 if total.failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
