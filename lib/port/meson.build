@@ -1,1 +1,1 @@
-lib_sources += files()
+lib_sources += files('bursts.c', 'discovery.c', 'ethdev.c', 'quirks.c', 'rss.c', 'steering.c')

@@ -9,7 +9,10 @@ struct mr_port {
 	/* Queue n belongs to loop n. Received mbufs are the caller's alone, and not chained. */
 	uint16_t (*receive)(struct mr_port *port, uint16_t queue, struct rte_mbuf **frames,
 			    uint16_t room);
-	/* Returns how many it took. Frames may be shared or chained, and are not changed. */
+	/*
+	 * Returns how many it took. Frames may be shared or chained, and are not changed, but one
+	 * that it leaves may have been swapped for a copy in the array.
+	 */
 	uint16_t (*transmit)(struct mr_port *port, uint16_t queue, struct rte_mbuf **frames,
 			     uint16_t count);
 	/* A loop past the last queue receives and transmits through the others. */
