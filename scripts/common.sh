@@ -40,7 +40,18 @@ apt_get() {
 		apt-get -qq -y -o DPkg::Lock::Timeout=300 "$@" >&2
 }
 
-# Installs those of the named packages that are missing.
+installed() {
+	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# Whether this is NAME? and the distribution has no NAME.
+unknown_extra() {
+	[[ $1 == *\? ]] || return 1
+	compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null || apt_get update || true
+	! apt-cache show "${1%\?}" 2>/dev/null | grep '^Filename:' >/dev/null
+}
+
+# Installs those of the named packages that are missing. NAME? is wanted only if apt has it.
 need_packages() {
 	local package missing=()
 
@@ -49,8 +60,7 @@ need_packages() {
 		return
 	fi
 	for package; do
-		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-			missing+=("$package")
+		installed "${package%\?}" || unknown_extra "$package" || missing+=("${package%\?}")
 	done
 	((${#missing[@]})) || return 0
 
@@ -102,13 +112,13 @@ private_network() {
 # run_driver SCRIPT ARGUMENT...: installs the packages that a Python script lists for these
 # arguments when given --packages, then runs it in a private network.
 run_driver() {
-	local argument packages
+	local argument listed packages
 
 	for argument; do
 		[[ $argument == -h || $argument == --help ]] && exec python3 "$1" --help
 	done
-	packages=$(python3 "$@" --packages)
-	# shellcheck disable=SC2086
-	need_packages $packages
+	listed=$(python3 "$@" --packages)
+	read -r -a packages <<<"$listed"
+	need_packages "${packages[@]}"
 	private_network python3 "$@"
 }

@@ -47,7 +47,7 @@ class Build:
         stamp.write_text(str(options))
 
     def make(self, *targets: str) -> None:
-        if output := attempt("ninja", "-C", self.folder, *targets):
+        if output := attempt("ninja", "-k", "0", "-C", self.folder, *targets):
             raise StageError("\n".join(line for line in output.splitlines()
                                        if not line.startswith("[")))
 

@@ -1,5 +1,6 @@
 """The lint stages. A check that fails counts as a failure; one that passes is not a test."""
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,8 @@ from builds import PLAIN, ROOT, attempt
 from tally import Tally
 
 C_FOLDERS = ("lib", "apps", "doc", "tests")
+# Each release lays some lines out differently, so one of them has to be the judge.
+FORMATTER = "clang-format-14"
 
 
 def in_parallel(check: Callable[[Path], str], paths: Iterable[Path]) -> str:
@@ -29,13 +32,18 @@ def mypy(folder: str) -> str:
 
 def style() -> Tally:
     scripts = [path for path in (ROOT / "scripts").iterdir() if path.is_file()]
-    return judge({
-        "clang-format": attempt("clang-format", "--dry-run", "--Werror",
-                                *structure.c_files(ROOT, *C_FOLDERS)),
+    formatter = shutil.which(FORMATTER)
+    findings = {FORMATTER: attempt(formatter, "--dry-run", "--Werror",
+                                   *structure.c_files(ROOT, *C_FOLDERS))} if formatter else {}
+    tally = judge({
+        **findings,
         "shellcheck": attempt("shellcheck", "--external-sources", ".ci/run", *scripts),
         "flake8": attempt("flake8"),
         "mypy": mypy("scripts/checks") + mypy("tests/bench"),
     })
+    if not formatter:
+        tally.skipped.append(f"the layout of the C, because {FORMATTER} is not installed")
+    return tally
 
 
 def compile_alone(header: Path) -> str:

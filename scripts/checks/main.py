@@ -62,7 +62,7 @@ def demo(_: str) -> Tally:
 
 STAGES = [
     Stage("style", "clang-format, shellcheck, flake8 and mypy", lambda _: lint.style(),
-          ["clang-format", "shellcheck", "flake8", "mypy"]),
+          [f"{lint.FORMATTER}?", "shellcheck", "flake8", "mypy"]),
     Stage("rules", "layers, public headers, symbol names and examples", lambda _: lint.rules()),
     Stage("tidy", "clang-tidy", lambda _: lint.tidy(), ["clang-tidy"]),
     Stage("tools", "tests of these checks",

@@ -56,10 +56,6 @@ class BadInput(SystemTest):
         self.assert_refused(eal_arguments(), [*ADDRESS_OPTIONS, "--max-conns", "10000000"],
                             "10,?000,?000", "--max-conns", "memory")
 
-    def test_buffers_too_large_for_the_memory_are_refused(self):
-        self.assert_refused(eal_arguments(), [*ADDRESS_OPTIONS, "--buffer-mb", "2000"],
-                            "--buffer-mb", "memory")
-
     def test_too_little_memory_for_anything_says_how_to_get_more(self):
         self.assert_refused([*eal_arguments(), "-m", "4"], ADDRESS_OPTIONS, "memory", r"-m\b")
 

@@ -51,8 +51,8 @@ static inline struct conn *dequeue(void)
 /* Counts a sweep in which c made no progress. True once it is time to send again. */
 static inline bool quiet_too_long(struct conn *c)
 {
-	if (c->quiet_sweeps < UINT8_MAX && ++c->quiet_sweeps == STALL_SWEEPS)
-		count.stalls++;
+	c->quiet_sweeps += c->quiet_sweeps < UINT8_MAX;
+	count.stalls += c->quiet_sweeps == STALL_SWEEPS;
 	return c->quiet_sweeps >= RESEND_SWEEPS;
 }
 
