@@ -1,0 +1,276 @@
+#include "exec/future.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include <rte_common.h>
+
+#include "exec/job.h"
+#include "exec/loop.h"
+#include "exec/wait.h"
+
+void mr_future_init(struct mr_future *future, enum mr_future_kind kind, struct mr_loop *loop)
+{
+	*future = (struct mr_future){ .kind = kind, .references = { 1 }, .loop = loop };
+	if (loop)
+		mr_loop_retain(loop);
+}
+
+static int create(struct mr_future **future, enum mr_future_kind kind, struct mr_loop *loop)
+{
+	if (!future)
+		return -EINVAL;
+	*future = malloc(sizeof(**future));
+	if (!*future)
+		return -ENOMEM;
+	mr_future_init(*future, kind, loop);
+	return 0;
+}
+
+int mr_promise_create(struct mr_future **promise, struct mr_loop *loop)
+{
+	return create(promise, MR_PROMISE, loop);
+}
+
+int mr_promise_create_progressive(struct mr_future **promise, struct mr_loop *loop)
+{
+	return loop ? create(promise, MR_PROGRESSIVE_PROMISE, loop) : -EINVAL;
+}
+
+int mr_termination_create(struct mr_future **future)
+{
+	int error = create(future, MR_TERMINATION_FUTURE, NULL);
+
+	if (!error)
+		(*future)->is_uncancellable = true;
+	return error;
+}
+
+int mr_future_create_succeeded(struct mr_future **future, struct mr_loop *loop, void *value)
+{
+	int error = mr_promise_create(future, loop);
+
+	return error ? error : mr_promise_set_success(*future, value);
+}
+
+int mr_future_create_failed(struct mr_future **future, struct mr_loop *loop, int error)
+{
+	int result = error < 0 ? mr_promise_create(future, loop) : -EINVAL;
+
+	return result ? result : mr_promise_set_failure(*future, error);
+}
+
+struct mr_future *mr_future_retain(struct mr_future *future)
+{
+	mr_spin_lock(&future->lock);
+	mr_counter_add(&future->references, 1);
+	mr_spin_unlock(&future->lock);
+	return future;
+}
+
+static bool drop_reference(struct mr_future *future)
+{
+	bool was_last;
+
+	/* The only owner needs no lock, once the owner before it has let go of that. */
+	if (mr_counter_get(&future->references) == 1 && !mr_spinlock_is_held(&future->lock))
+		return true;
+	mr_spin_lock(&future->lock);
+	mr_counter_add(&future->references, -1);
+	was_last = mr_counter_get(&future->references) == 0;
+	mr_spin_unlock(&future->lock);
+	return was_last;
+}
+
+void mr_future_release(struct mr_future *future)
+{
+	if (!future || !drop_reference(future))
+		return;
+	if (unlikely(future->last_listener))
+		mr_future_drop_listeners(future);
+	if (future->kind == MR_JOB_FUTURE)
+		mr_job_release_call(mr_job_of(future));
+	if (future->loop)
+		mr_loop_release(future->loop);
+	free(future);
+}
+
+static __rte_noinline void tell_others_and_unlock(struct mr_future *future)
+{
+	struct mr_future_watch *watch = future->watch;
+	bool has_sleepers = future->has_sleepers;
+
+	future->watch = NULL;
+	mr_counter_add(&future->references, 1);
+	mr_spin_unlock(&future->lock);
+	if (has_sleepers)
+		mr_wake(future);
+	if (watch)
+		watch->on_done(watch, future);
+	mr_spin_lock(&future->lock);
+	mr_future_notify_and_unlock(future);
+	mr_future_release(future);
+}
+
+void mr_future_complete_and_unlock(struct mr_future *future, enum mr_future_state state, int error,
+				   void *value)
+{
+	future->error = error;
+	future->value = value;
+	atomic_store_explicit(&future->state, state, memory_order_release);
+	if (future->has_sleepers || future->watch)
+		tell_others_and_unlock(future);
+	else
+		mr_future_notify_and_unlock(future);
+}
+
+/* Holds the lock if it returns true. */
+static bool lock_if_pending(struct mr_future *future)
+{
+	mr_spin_lock(&future->lock);
+	if (!mr_future_is_done(future))
+		return true;
+	mr_spin_unlock(&future->lock);
+	return false;
+}
+
+bool mr_future_complete(struct mr_future *future, int error, void *value)
+{
+	if (!lock_if_pending(future))
+		return false;
+	mr_future_complete_and_unlock(future, error ? MR_FUTURE_FAILED : MR_FUTURE_SUCCEEDED, error,
+				      value);
+	return true;
+}
+
+static bool is_promise(const struct mr_future *future)
+{
+	return future && (future->kind == MR_PROMISE || future->kind == MR_PROGRESSIVE_PROMISE);
+}
+
+int mr_promise_set_success(struct mr_future *promise, void *value)
+{
+	if (!is_promise(promise))
+		return -EINVAL;
+	return mr_future_complete(promise, 0, value) ? 0 : -EALREADY;
+}
+
+int mr_promise_set_failure(struct mr_future *promise, int error)
+{
+	if (!is_promise(promise) || error >= 0)
+		return -EINVAL;
+	return mr_future_complete(promise, error, NULL) ? 0 : -EALREADY;
+}
+
+bool mr_promise_try_success(struct mr_future *promise, void *value)
+{
+	return mr_promise_set_success(promise, value) == 0;
+}
+
+bool mr_promise_try_failure(struct mr_future *promise, int error)
+{
+	return mr_promise_set_failure(promise, error) == 0;
+}
+
+bool mr_promise_set_uncancellable(struct mr_future *promise)
+{
+	if (!is_promise(promise))
+		return false;
+	if (!lock_if_pending(promise))
+		return mr_future_state(promise) != MR_FUTURE_CANCELLED;
+	promise->is_uncancellable = true;
+	mr_spin_unlock(&promise->lock);
+	return true;
+}
+
+bool mr_future_cancel(struct mr_future *future, bool interrupt)
+{
+	if (!future || !lock_if_pending(future))
+		return false;
+	if (future->is_uncancellable) {
+		mr_spin_unlock(&future->lock);
+		return false;
+	}
+	if (future->kind == MR_JOB_FUTURE)
+		mr_job_cancel_and_unlock(mr_job_of(future), interrupt);
+	else
+		mr_future_complete_and_unlock(future, MR_FUTURE_CANCELLED, -ECANCELED, NULL);
+	return true;
+}
+
+void mr_future_watch(struct mr_future *future, struct mr_future_watch *watch)
+{
+	if (!lock_if_pending(future)) {
+		watch->on_done(watch, future);
+		return;
+	}
+	future->watch = watch;
+	mr_spin_unlock(&future->lock);
+}
+
+bool mr_future_unwatch(struct mr_future *future)
+{
+	if (!lock_if_pending(future))
+		return false;
+	future->watch = NULL;
+	mr_spin_unlock(&future->lock);
+	return true;
+}
+
+enum mr_future_state mr_future_state(const struct mr_future *future)
+{
+	return atomic_load_explicit(&future->state, memory_order_acquire);
+}
+
+bool mr_future_is_done(const struct mr_future *future)
+{
+	return mr_future_state(future) != MR_FUTURE_PENDING;
+}
+
+int mr_future_result(const struct mr_future *future, void **value)
+{
+	if (!future)
+		return -EINVAL;
+	if (!mr_future_is_done(future))
+		return -EINPROGRESS;
+	if (value && !future->error)
+		*value = future->value;
+	return future->error;
+}
+
+static bool is_done(void *future)
+{
+	return mr_future_is_done(future);
+}
+
+int mr_future_sleep(struct mr_future *future, uint64_t deadline_ns)
+{
+	if (!lock_if_pending(future))
+		return 0;
+	future->has_sleepers = true;
+	mr_spin_unlock(&future->lock);
+	return mr_wait(&(struct mr_wait){ future, is_done, future, .deadline_ns = deadline_ns });
+}
+
+int mr_future_wait(struct mr_future *future, int64_t timeout_ns)
+{
+	uint64_t deadline_ns;
+
+	if (!future)
+		return -EINVAL;
+	if (mr_future_is_done(future))
+		return 0;
+	if (mr_loop_current())
+		return -EDEADLK;
+	deadline_ns = mr_deadline_after(mr_now_ns(), timeout_ns);
+	if (mr_spin_until(is_done, future, RTE_MIN(timeout_ns, (int64_t)MR_SPIN_NS)))
+		return 0;
+	return mr_future_sleep(future, deadline_ns);
+}
+
+int mr_future_get(struct mr_future *future, int64_t timeout_ns, void **value)
+{
+	int error = mr_future_wait(future, timeout_ns);
+
+	return error ? error : mr_future_result(future, value);
+}
