@@ -1,1 +1,2 @@
-lib_sources += files()
+lib_sources += files('eal.c', 'host.c', 'option_table.c', 'report.c', 'runtime.c', 'server.c',
+                     'settings.c', 'signals.c')

@@ -1,0 +1,29 @@
+/* The options that every program shares. */
+#ifndef MR_RUNTIME_SETTINGS_H
+#define MR_RUNTIME_SETTINGS_H
+
+#include <rte_ethdev.h>
+
+#include <millrace/runtime.h>
+
+#define MR_MAX_ADDRESS_OPTIONS 256
+#define MR_MAX_ROUTE_OPTIONS 1024
+
+struct mr_settings {
+	bool answered; /* --help or --version was, and nothing else is set */
+	int eal_argc; /* EAL's are the first words of argv */
+
+	struct mr_net_options net; /* its addresses and routes are those below */
+	struct mr_net_address addresses[MR_MAX_ADDRESS_OPTIONS];
+	char devices[MR_MAX_ADDRESS_OPTIONS][RTE_ETH_NAME_MAX_LEN]; /* of each; empty: the first */
+	struct mr_net_route routes[MR_MAX_ROUTE_OPTIONS];
+
+	uint32_t port, mtu, drain_seconds;
+	bool admit_on_worker, stats;
+};
+
+/* Needs no EAL. Prints help or the version if asked, and logs the first mistake. */
+int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
+		     const struct mr_runtime_options *program);
+
+#endif
