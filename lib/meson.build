@@ -20,7 +20,7 @@ endif
 
 public_includes = include_directories('include')
 private_includes = include_directories('.')
-lib_dependencies = [dpdk, numa, threads, libm]
+lib_dependencies = [dpdk, numa, threads, libm, dependency('libpcap')]
 
 millrace_lib = static_library('millrace', lib_sources,
   c_args: lto_args,

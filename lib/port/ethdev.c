@@ -82,6 +82,9 @@ static int choose_mac(struct mr_ethdev *dev)
 {
 	int err = rte_eth_macaddr_get(dev->id, &dev->port.mac);
 
+	/* net_ring has none. */
+	if (!err && rte_is_zero_ether_addr(&dev->port.mac))
+		rte_eth_random_addr(dev->port.mac.addr_bytes);
 	if (dev->quirks->kernel_has_its_mac) {
 		dev->port.mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
 		dev->port.mac.addr_bytes[1] ^= 0x80;

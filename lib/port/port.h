@@ -5,6 +5,9 @@
 #include <rte_ether.h>
 #include <rte_mbuf.h>
 
+#define MR_MIN_MTU 576
+#define MR_MAX_MTU 16000
+
 struct mr_port {
 	/* Queue n belongs to loop n. Received mbufs are the caller's alone, and not chained. */
 	uint16_t (*receive)(struct mr_port *port, uint16_t queue, struct rte_mbuf **frames,

@@ -8,12 +8,11 @@
 
 #include <millrace/log.h>
 
+#include "port/port.h"
 #include "runtime/option_table.h"
 
 #define MS_PER_DAY (24 * 3600 * 1000)
-#define MIN_MTU 576
 #define MIN_IPV6_MTU 1280
-#define MAX_MTU 16000
 #define MAX_VALUE_BYTES 256
 
 /* What follows `name=`, or NULL if field is something else. */
@@ -195,8 +194,8 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 		  .arg = settings },
 		{ "port", "N", "the TCP or UDP port to listen on", .number = &settings->port,
 		  .min = 1, .max = UINT16_MAX },
-		{ "mtu", "BYTES", "the links' MTU [1500]", .number = &settings->mtu, .min = MIN_MTU,
-		  .max = MAX_MTU },
+		{ "mtu", "BYTES", "the links' MTU [1500]", .number = &settings->mtu,
+		  .min = MR_MIN_MTU, .max = MR_MAX_MTU },
 		{ "max-conns", "N", "TCP connections [65536, or fewer if memory is short]",
 		  .number = &net->max_conns, .min = 1, .max = 1 << 30 },
 		{ "buffer-mb", "MIB", "each worker's limit for queued data [256]",
