@@ -1,1 +1,1 @@
-lib_sources += files('checksum.c')
+lib_sources += files('address.c', 'checksum.c', 'ip_header.c')

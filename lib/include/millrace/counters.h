@@ -61,7 +61,22 @@
 	X(MR_DROP_IP_PROTOCOL, "drop_ip_protocol") \
 	X(MR_DROP_ICMP, "drop_icmp") \
 	X(MR_DROP_NO_ROUTE, "drop_no_route") \
-	X(MR_DROP_NO_NEIGHBOUR, "drop_no_neighbour")
+	X(MR_DROP_NO_NEIGHBOUR, "drop_no_neighbour") \
+	X(MR_DROP_DISCOVERY, "drop_discovery") \
+	X(MR_DROP_MEMBERSHIP, "drop_membership") \
+	X(MR_DROP_FRAGMENT, "drop_fragment") \
+	X(MR_DROP_FRAGMENT_EVICTED, "drop_fragment_evicted") \
+	X(MR_DROP_FRAGMENT_TIMEOUT, "drop_fragment_timeout") \
+	X(MR_DROP_TOO_LONG, "drop_too_long") \
+	X(MR_FRAGMENTS_SENT, "fragments_sent") \
+	X(MR_REASSEMBLED, "reassembled") \
+	X(MR_ICMP_ECHOES, "icmp_echoes") \
+	X(MR_ICMP_ERRORS_SENT, "icmp_errors_sent") \
+	X(MR_ICMP_RATE_LIMITED, "icmp_rate_limited") \
+	X(MR_IP_ERRORS, "ip_errors") \
+	X(MR_IP_ERRORS_IGNORED, "ip_errors_ignored") \
+	X(MR_NEIGHBOURS_EVICTED, "neighbours_evicted") \
+	X(MR_ADDRESS_CONFLICTS, "address_conflicts")
 
 #define MR_COUNTER_ENUMERATOR(enumerator, name) enumerator,
 enum mr_counter { MR_COUNTER_LIST(MR_COUNTER_ENUMERATOR) MR_COUNTER_COUNT };
