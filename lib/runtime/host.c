@@ -168,7 +168,7 @@ int mr_host_open(struct mr_host *host, const struct mr_host_setup *setup)
 			return err;
 	/* When frames are passed on, what all the workers keep may come from one pool. */
 	if (!mr_ethdev_steer(host->ports, host->port_count, host->steering, setup->loop_count))
-		keepable /= setup->loop_count - 1;
+		keepable /= RTE_MAX(setup->loop_count - 1, 1U);
 	return create_net(host, setup, keepable);
 }
 

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'settings': files('settings.c') + log_capture}
