@@ -1,1 +1,1 @@
-lib_sources += files()
+lib_sources += files('events.c', 'operations.c', 'pipeline.c')

@@ -16,8 +16,8 @@ struct mr_tcp_options {
 	uint32_t rto_min_ms; /* the least retransmission timeout [200] */
 	uint32_t connect_timeout_ms; /* [127,000] */
 	uint32_t user_timeout_ms; /* how long sent data may go unacknowledged [924,000] */
-	uint32_t linger_ms; /* how long a closed channel may make no progress before a reset
-			       [60,000] */
+	/* How long a closed channel may make no progress before it is reset [924,000]. */
+	uint32_t linger_ms;
 	uint32_t keepalive_idle_ms; /* silence before the first probe [7,200,000] */
 	uint32_t keepalive_interval_ms; /* [75,000] */
 	uint32_t keepalive_probes; /* unanswered, before the connection fails [9] */

@@ -1,0 +1,121 @@
+/* Queueing the user's bytes. A large buffer is kept, to be sent as it is; a small one is copied. */
+#include <errno.h>
+
+#include "tcp/tcp.h"
+
+/* Below this, an mbuf would be mostly waste, and the copy costs less than holding it. */
+#define LEAST_KEPT_BYTES 512
+
+static inline int check(const struct mr_tcp_host *host, const struct mr_tcb *tcb, size_t len)
+{
+	if (unlikely(mr_tcb_has(tcb, MR_FIN_QUEUED) || tcb->state == MR_CLOSED))
+		return -EPIPE;
+	if (unlikely(!mr_store_can_hold(host->store, len) ||
+		     len + (tcb->snd_end - tcb->snd_nxt) > tcb->options->write_limit_bytes))
+		return -ENOBUFS;
+	return 0;
+}
+
+static inline void copy_in(struct mr_store *store, struct mr_tcb *tcb, const uint8_t *bytes,
+			   size_t len)
+{
+	/* A piece that has been sent is never added to. */
+	struct mr_piece *piece =
+		mr_pieces_copy_in(store, &tcb->queue, tcb->snd_end, bytes, len, tcb->unsent);
+
+	if (!tcb->unsent)
+		tcb->unsent = piece;
+	tcb->snd_end += len;
+}
+
+static void keep(struct mr_store *store, struct mr_tcb *tcb, struct rte_mbuf *m)
+{
+	struct mr_piece *piece = mr_piece_keep(store, tcb->snd_end, m);
+
+	mr_pieces_append(&tcb->queue, piece, MR_STREAM);
+	if (!tcb->unsent)
+		tcb->unsent = piece;
+	tcb->snd_end += piece->len;
+}
+
+static inline void add_part(struct mr_tcp_host *host, struct mr_tcb *tcb, struct rte_mbuf *m)
+{
+	if (m->data_len >= LEAST_KEPT_BYTES && host->store->keepable_mbufs) {
+		keep(host->store, tcb, m);
+		return;
+	}
+	copy_in(host->store, tcb, rte_pktmbuf_mtod(m, const uint8_t *), m->data_len);
+	mr_frame_free(host->frames, m);
+}
+
+static __rte_noinline int write_chain(struct mr_tcp_host *host, struct mr_tcb *tcb,
+				      struct rte_mbuf *m)
+{
+	/* Its parts may open a page of every size. */
+	if (!mr_store_can_hold(host->store,
+			       m->pkt_len + (size_t)RTE_MIN(m->nb_segs, MR_CELL_CLASSES) *
+						    MR_STORE_PAGE_BYTES / 2)) {
+		rte_pktmbuf_free(m);
+		return -ENOBUFS;
+	}
+	while (m) {
+		struct rte_mbuf *next = m->next;
+
+		m->next = NULL;
+		m->nb_segs = 1;
+		m->pkt_len = m->data_len;
+		add_part(host, tcb, m);
+		m = next;
+	}
+	return 0;
+}
+
+inline int mr_tcp_write(struct mr_tcp_host *host, struct mr_tcb *tcb, struct rte_mbuf *m)
+{
+	int error = check(host, tcb, m->pkt_len);
+
+	if (unlikely(error)) {
+		rte_pktmbuf_free(m);
+		return error;
+	}
+	if (unlikely(m->nb_segs > 1))
+		return write_chain(host, tcb, m);
+	add_part(host, tcb, m);
+	return 0;
+}
+
+/* Cuts whole segments into mbufs that can go to the port as they are. Returns the bytes taken. */
+static size_t write_segments(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
+			     size_t len)
+{
+	size_t mss = tcb->mss, done = (mss - mr_tcb_unsent_bytes(tcb) % mss) % mss;
+
+	copy_in(host->store, tcb, bytes, done);
+	while (len - done >= mss && host->store->keepable_mbufs) {
+		struct rte_mbuf *m = mr_frame_new(host->frames);
+
+		if (!m)
+			break;
+		memcpy(rte_pktmbuf_mtod(m, void *), bytes + done, mss);
+		m->pkt_len = m->data_len = mss;
+		keep(host->store, tcb, m);
+		done += mss;
+	}
+	return done;
+}
+
+int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
+		       size_t len)
+{
+	int error = check(host, tcb, len);
+	size_t done = 0;
+
+	if (unlikely(error))
+		return error;
+	if (len >= tcb->mss && tcb->mss >= LEAST_KEPT_BYTES && tcb->state >= MR_ESTABLISHED &&
+	    host->store->pressure == MR_RELAXED &&
+	    mr_store_can_hold(host->store, len + MR_STORE_PAGE_BYTES))
+		done = write_segments(host, tcb, bytes, len);
+	copy_in(host->store, tcb, bytes + done, len - done);
+	return 0;
+}
