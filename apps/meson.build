@@ -1,0 +1,1 @@
+subdir('l4echo')

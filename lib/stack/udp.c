@@ -1,6 +1,7 @@
 #include "stack/udp.h"
 
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 
 #include <rte_udp.h>
