@@ -1,0 +1,2 @@
+test('simulated_test', executable('simulated_test', 'simulated_test.c', dependencies: millrace),
+     suite: 'sim')
