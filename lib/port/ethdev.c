@@ -30,7 +30,7 @@ static int check_mtu(const struct mr_ethdev *dev, const struct rte_eth_dev_info 
 	if (dev->port.mtu >= info->min_mtu && dev->port.mtu <= most)
 		return 0;
 	mr_log(MR_LOG_ERROR, "port %s cannot carry an MTU of %u; give --mtu from %u to %u",
-	       dev->name, dev->port.mtu, info->min_mtu, most);
+	       dev->name, dev->port.mtu, RTE_MAX(info->min_mtu, MR_MIN_MTU), most);
 	return -EINVAL;
 }
 
