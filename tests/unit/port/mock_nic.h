@@ -14,7 +14,7 @@ struct mock_nic {
 	bool refuses_rss;
 	bool ignores_configured_key, ignores_updated_key, ignores_table;
 
-	uint8_t key[UINT8_MAX];
+	_Alignas(uint32_t) uint8_t key[UINT8_MAX]; /* rte_softrss reads it as words */
 	uint16_t table[RTE_ETH_RSS_RETA_SIZE_512];
 };
 
