@@ -281,7 +281,7 @@ void mr_icmp_receive(struct mr_ip *ip, struct mr_arrival *arrival)
 		echo(ip, arrival);
 	else if (v6 && (type == ND_NEIGHBOR_SOLICIT || type == ND_NEIGHBOR_ADVERT))
 		mr_discovery_receive(ip, arrival);
-	else if (v6 && (type == MLD_LISTENER_QUERY || type == MLD_LISTENER_REPORT))
+	else if (v6 && type == MLD_LISTENER_QUERY)
 		mr_membership_receive(ip, arrival);
 	else
 		take_error(ip, arrival);

@@ -7,7 +7,7 @@
 
 #include "ip/state.h"
 
-/* Takes the frame: IGMP, or an MLD query or old report. */
+/* Takes the frame: IGMP, or an MLD query. */
 void mr_membership_receive(struct mr_ip *ip, const struct mr_arrival *arrival);
 
 /* Reports that the group was joined or left. */
