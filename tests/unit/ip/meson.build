@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'ip': files('fragments.c', 'host.c', 'input.c', 'multicast.c', 'neighbours.c')}
