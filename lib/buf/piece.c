@@ -79,6 +79,8 @@ size_t mr_pieces_move_out(struct mr_store *store, struct mr_piece **first, uint8
 struct mr_piece *mr_pieces_split(struct mr_store *store, struct mr_piece **first,
 				 struct mr_piece *piece, uint16_t len)
 {
+	len = RTE_MIN(len, MR_PIECE_MAX_BYTES);
+
 	/* The front is what moves, so cutting a piece many times copies each byte once. */
 	struct mr_piece *front = mr_piece_new(store, piece->seq, len);
 

@@ -143,7 +143,10 @@ struct mr_piece *mr_pieces_copy_in(struct mr_store *store, struct mr_piece **fir
 size_t mr_pieces_move_out(struct mr_store *store, struct mr_piece **first, uint8_t *out,
 			  size_t room);
 
-/* Makes the first len bytes of piece a new piece, with no marks, before it. NULL if no cell. */
+/*
+ * Makes the first len bytes of piece, or as many as a cell holds, a new piece before it, with no
+ * marks. NULL if there is no cell.
+ */
 struct mr_piece *mr_pieces_split(struct mr_store *store, struct mr_piece **first,
 				 struct mr_piece *piece, uint16_t len);
 

@@ -66,22 +66,48 @@ static void take_syn(struct mr_stack *stack, struct mr_listener *listener,
 	mr_admission_ask(stack, conn, listener);
 }
 
+static bool may_return_cookie(const struct mr_stack *stack, const struct mr_segment *segment)
+{
+	return stack->tcp.now_ns < stack->cookies_valid_until_ns &&
+	       (segment->flags & (MR_SYN | MR_ACK | MR_RST)) == MR_ACK;
+}
+
+/*
+ * One that does not fit gets no reset: it may be a real client's later segment, and the first,
+ * which was lost, will come again.
+ */
+static bool read_cookie(struct mr_stack *stack, const struct mr_flow_key *key,
+			const struct mr_segment *ack, struct mr_segment *syn)
+{
+	if (mr_tcp_read_cookie(&stack->tcp, key, ack, syn))
+		return true;
+	mr_count(&stack->counters, MR_DROP_TCP_NO_CONNECTION);
+	return false;
+}
+
+bool mr_accept_screen_half_open(struct mr_stack *stack, struct mr_conn *conn,
+				const struct mr_segment *segment)
+{
+	struct mr_segment syn;
+
+	if (!may_return_cookie(stack, segment) || segment->ack == conn->tcb.snd_nxt ||
+	    conn->tcb.state == MR_CLOSED)
+		return true;
+	if (!read_cookie(stack, &conn->key, segment, &syn))
+		return false;
+	mr_tcp_resume_from_cookie(&stack->tcp, &conn->tcb, &syn, segment);
+	mr_accept_handshake_over(stack, conn);
+	return true;
+}
+
 static struct mr_conn *take_cookie(struct mr_stack *stack, struct mr_listener *listener,
 				   const struct mr_flow_key *key, uint32_t hash,
 				   const struct mr_segment *ack)
 {
 	struct mr_segment syn;
 
-	/*
-	 * No reset for data: it may be a real client's second segment, whose first was lost and
-	 * will come again with a cookie that fits.
-	 */
-	if (!mr_tcp_read_cookie(&stack->tcp, key, ack, &syn)) {
-		mr_count(&stack->counters, MR_DROP_TCP_NO_CONNECTION);
-		if (mr_segment_end(ack) == ack->seq)
-			mr_tcp_refuse(&stack->tcp, key, ack);
+	if (!read_cookie(stack, key, ack, &syn))
 		return NULL;
-	}
 	if (is_refusing(stack)) {
 		refuse(stack, key, ack, MR_FLOWS_REFUSED);
 		return NULL;
@@ -127,7 +153,7 @@ struct mr_conn *mr_accept_segment(struct mr_stack *stack, const struct mr_flow_k
 
 	if (listener && kind == MR_SYN && !(segment->flags & MR_FIN))
 		take_syn(stack, listener, key, hash, segment, wait ? &wait->snd_nxt : NULL);
-	else if (listener && kind == MR_ACK && stack->tcp.now_ns < stack->cookies_valid_until_ns)
+	else if (listener && may_return_cookie(stack, segment))
 		return take_cookie(stack, listener, key, hash, segment);
 	else if (listener && !(kind & MR_ACK))
 		mr_count(&stack->counters, MR_DROP_TCP_NO_CONNECTION);

@@ -64,6 +64,8 @@ static inline void take_segment(struct mr_stack *stack, struct arrival *arrival,
 	else if (unlikely(!conn))
 		conn = mr_accept_segment(stack, &packet->key, arrival->hash, &segment,
 					 (struct mr_time_wait *)stored);
+	else if (unlikely(mr_conn_has(conn, MR_CONN_HALF_OPEN)))
+		conn = mr_accept_screen_half_open(stack, conn, &segment) ? conn : NULL;
 	if (likely(conn))
 		mr_tcp_channel_input(stack, conn, &segment, packet->m);
 	else

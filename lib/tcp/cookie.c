@@ -41,15 +41,24 @@ void mr_tcp_send_cookie(struct mr_tcp_host *host, const struct mr_flow_key *key,
 	mr_emit_syn(host, &tcb);
 }
 
+static bool is_ours(const struct mr_tcp_host *host, const struct mr_flow_key *key,
+		    uint32_t peer_iss, uint32_t cookie)
+{
+	uint64_t epoch = host->now_ns / EPOCH_NS;
+
+	return cookie == cookie_for(host, key, peer_iss, epoch, cookie) ||
+	       (epoch && cookie == cookie_for(host, key, peer_iss, epoch - 1, cookie));
+}
+
 bool mr_tcp_read_cookie(const struct mr_tcp_host *host, const struct mr_flow_key *key,
 			const struct mr_segment *ack, struct mr_segment *syn)
 {
 	uint32_t cookie = ack->ack - 1, peer_iss = ack->seq - 1;
-	uint64_t epoch = host->now_ns / EPOCH_NS;
 	uint8_t offer = cookie;
 
-	if (cookie != cookie_for(host, key, peer_iss, epoch, offer) &&
-	    (!epoch || cookie != cookie_for(host, key, peer_iss, epoch - 1, offer)))
+	/* A client that waits for us to speak, and whose ACK was lost, next sends a keepalive. */
+	if (!is_ours(host, key, peer_iss, cookie) &&
+	    (ack->len || !is_ours(host, key, ++peer_iss, cookie)))
 		return false;
 	*syn = (struct mr_segment){
 		.seq = peer_iss,
@@ -69,6 +78,8 @@ void mr_tcp_resume_from_cookie(struct mr_tcp_host *host, struct mr_tcb *tcb,
 {
 	mr_tcp_take_syn(host, tcb, syn);
 	mr_open_set_iss(tcb, ack->ack - 1);
-	tcb->state = MR_SYN_RECEIVED;
+	tcb->flags &= ~MR_USE_ECN;
+	tcb->timer = MR_TIMER_NONE;
+	mr_open_establish(host, tcb, ack);
 	mr_count(host->counters, MR_TCP_COOKIES_ACCEPTED);
 }

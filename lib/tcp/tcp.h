@@ -38,7 +38,7 @@ void mr_tcp_send_cookie(struct mr_tcp_host *host, const struct mr_flow_key *key,
 /* If ack returns a cookie of ours, fills in the SYN that it stood for. */
 bool mr_tcp_read_cookie(const struct mr_tcp_host *host, const struct mr_flow_key *key,
 			const struct mr_segment *ack, struct mr_segment *syn);
-/* Puts tcb where it would be had it answered syn; then give it ack. */
+/* Establishes tcb as if it had answered syn. Then give it ack, which may have data. */
 void mr_tcp_resume_from_cookie(struct mr_tcp_host *host, struct mr_tcb *tcb,
 			       const struct mr_segment *syn, const struct mr_segment *ack);
 
