@@ -21,6 +21,14 @@ struct mr_port {
 	/* A loop past the last queue receives and transmits through the others. */
 	uint16_t queue_count;
 	uint16_t mtu;
+	/*
+	 * With this the stack leaves TCP and UDP checksums to the port: it sets the mbuf's
+	 * TX_TCP_CKSUM or TX_UDP_CKSUM and l4_len, and puts the pseudo-header's sum in the field.
+	 * On any port, it believes RX_L4_CKSUM_GOOD.
+	 */
+	bool fills_checksums;
+	/* With that and these, it also sends chains marked TX_TCP_SEG, with tso_segsz set. */
+	uint16_t tso_most_parts, tso_least_mss;
 	struct rte_ether_addr mac;
 };
 
