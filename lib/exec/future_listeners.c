@@ -104,23 +104,15 @@ static bool has_home(const struct mr_future *future)
 	return future->loop || future->kind == MR_TERMINATION_FUTURE;
 }
 
-static bool post_home(struct mr_future *future)
-{
-	struct mr_loop *global;
-
-	if (future->loop && mr_loop_post_urgent(future->loop, &future->notice) == 0)
-		return true;
-	global = mr_loop_global();
-	return global && mr_loop_post_urgent(global, &future->notice) == 0;
-}
-
 static void post_notice_and_unlock(struct mr_future *future)
 {
 	future->is_notice_posted = true;
 	future->notice.run = deliver_notice;
 	mr_counter_add(&future->references, 1);
 	mr_spin_unlock(&future->lock);
-	if (!has_home(future) || !post_home(future))
+	if (has_home(future))
+		mr_loop_deliver(future->loop, &future->notice);
+	else
 		deliver_notice(&future->notice);
 }
 

@@ -9,6 +9,7 @@
 #include "exec/loop.h"
 
 static const struct mr_executor_ops no_ops;
+static _Thread_local struct mr_job *running_job;
 
 static const struct mr_executor_ops *ops_of(const struct mr_executor *executor)
 {
@@ -22,6 +23,8 @@ void mr_log_task_failure(const char *executor_name, int error)
 
 void mr_job_release_call(struct mr_job *job)
 {
+	if (job->wrapper.release)
+		job->wrapper.release(job->wrapper.arg);
 	if (job->call.release)
 		job->call.release(job->call.arg);
 }
@@ -57,6 +60,16 @@ void mr_job_abandon(struct mr_job *job, int error)
 	end_unkept(job, error);
 }
 
+void mr_job_abandon_running(void)
+{
+	while (running_job) {
+		struct mr_job *job = running_job;
+
+		running_job = job->outer;
+		mr_job_abandon(job, -ECONNABORTED);
+	}
+}
+
 static void discard(struct mr_task *task)
 {
 	mr_job_abandon(mr_job_of_task(task), -ECANCELED);
@@ -84,6 +97,7 @@ static void repeat(struct mr_job *job)
 							    : mr_clock_now_ns(job->clock);
 	int error;
 
+	job->is_scheduled = true;
 	job->timer.deadline_ns = mr_deadline_after(from_ns, job->period_ns);
 	error = job->executor->ops->repeat(job->executor, job);
 	if (error)
@@ -102,7 +116,10 @@ int mr_job_run(struct mr_task *task)
 		mr_future_release(&job->future);
 		return 0;
 	}
-	result = job->call.fn(job->call.arg, &value);
+	job->outer = running_job;
+	running_job = job;
+	result = job->wrapper.fn(job->wrapper.arg, &value);
+	running_job = job->outer;
 	mr_spin_lock(&job->future.lock);
 	job->runner = NULL;
 	if (result < 0)
@@ -143,6 +160,7 @@ static struct mr_job *create(struct mr_executor *executor, struct mr_call call, 
 	mr_future_init(&job->future, MR_JOB_FUTURE, loop);
 	mr_counter_set(&job->future.references, is_observed ? 2 : 1);
 	job->call = call;
+	job->wrapper = (struct mr_call){ call.fn, call.arg, NULL };
 	job->runner = NULL;
 	job->executor = loop ? mr_loop_executor(loop) : executor;
 	job->repetition = MR_ONCE;

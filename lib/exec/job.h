@@ -14,8 +14,12 @@ enum mr_repetition { MR_ONCE, MR_FIXED_RATE, MR_FIXED_DELAY };
 struct mr_job {
 	struct mr_future future;
 	struct mr_call call;
+	/* What runs: call, or a decoration of it. It is released even if the job is refused. */
+	struct mr_call wrapper;
 	/* Under the future's lock. The thread that is in the call. */
 	struct mr_thread *runner;
+	/* The job that runner was already inside, if any. */
+	struct mr_job *outer;
 	struct mr_executor *executor;
 	uint8_t repetition;
 	bool is_scheduled;
@@ -26,7 +30,7 @@ struct mr_job {
 	struct mr_timer timer;
 	int64_t period_ns;
 	const struct mr_clock *clock;
-	/* Asks a loop, from another thread, to bring its heap up to date with this job. */
+	/* Asks a loop to file or remove a scheduled job, or links a finished one in a list. */
 	struct mr_task errand;
 };
 
@@ -62,6 +66,9 @@ int mr_job_run(struct mr_task *task);
 
 /* Ends a job that its executor cannot keep, taking the executor's reference. */
 void mr_job_abandon(struct mr_job *job, int error);
+
+/* For a thread that a call has ended: fails the jobs that it was inside. */
+void mr_job_abandon_running(void);
 
 /* The caller has locked the future, and found it pending and cancellable. */
 void mr_job_cancel_and_unlock(struct mr_job *job, bool interrupt);

@@ -100,6 +100,9 @@ static inline bool mr_loop_is_callers(const struct mr_loop *loop)
 	       (loop->options.placement == MR_LOOP_ON_CALLER && !atomic_load(&loop->has_run));
 }
 
+/* Any thread. Runs task on loop; failing that on the global loop; failing that, here. */
+void mr_loop_deliver(struct mr_loop *loop, struct mr_task *task);
+
 /* loop_submit.c */
 int mr_loop_lock_for_submission(struct mr_loop *loop);
 void mr_loop_unlock_and_wake(struct mr_loop *loop);

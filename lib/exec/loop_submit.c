@@ -123,6 +123,12 @@ int mr_loop_post_urgent(struct mr_loop *loop, struct mr_task *task)
 	return error;
 }
 
+void mr_loop_deliver(struct mr_loop *loop, struct mr_task *task)
+{
+	if (mr_loop_post_urgent(loop, task) < 0 && mr_loop_post_urgent(mr_loop_global(), task) < 0)
+		mr_task_run(task, mr_thread_name());
+}
+
 int mr_loop_execute_tail(struct mr_loop *loop, struct mr_task *task)
 {
 	int error = loop && mr_task_is_valid(task) ? mr_loop_lock_for_submission(loop) : -EINVAL;

@@ -243,6 +243,7 @@ static void leave_body(void *arg)
 {
 	struct mr_loop *loop = arg;
 
+	mr_job_abandon_running();
 	if (!mr_loop_is_terminated(loop))
 		end_unexpectedly(loop);
 	mr_loop_leave(NULL);

@@ -97,6 +97,14 @@ bool mr_spin_until(bool (*is_over)(void *arg), void *arg, int64_t duration_ns)
 	return is_over(arg);
 }
 
+void mr_spin_for(int64_t duration_ns)
+{
+	uint64_t deadline_ns = mr_deadline_after(mr_now_ns(), duration_ns);
+
+	while (mr_now_ns() < deadline_ns)
+		rte_pause();
+}
+
 void mr_clock_advance(struct mr_clock *clock, uint64_t ns)
 {
 	__atomic_fetch_add(&clock->now_ns, ns, __ATOMIC_SEQ_CST);

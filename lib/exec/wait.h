@@ -32,6 +32,8 @@ void mr_wait_until(const void *key, bool (*is_over)(void *arg), void *arg);
 /* Polls is_over for up to duration_ns of real time, and returns its last answer. */
 bool mr_spin_until(bool (*is_over)(void *arg), void *arg, int64_t duration_ns);
 
+void mr_spin_for(int64_t duration_ns);
+
 void mr_wake(const void *key);
 
 static inline struct timespec mr_timespec_of(uint64_t ns)

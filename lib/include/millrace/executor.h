@@ -50,16 +50,17 @@ int mr_schedule_with_fixed_delay(struct mr_executor *executor, struct mr_call ca
 				 int64_t initial_ns, int64_t delay_ns, struct mr_future **future);
 
 /*
- * Not on a loop's thread (-EDEADLK). Runs calls, waits, and returns 0 with a done future in
- * futures[i] for calls[i]: those unfinished at the timeout are cancelled, and those that executor
- * refused have failed with its error. -EINTR cancels them all and hands out none.
+ * Not on a loop's thread (-EDEADLK). Runs calls, waits for them all, and returns 0 with futures[i]
+ * for calls[i]. At the timeout it does mr_future_cancel, with an interrupt, on the rest. A refusal
+ * or -EINTR cancels the calls that were accepted, and hands out no future.
  */
 int mr_invoke_all(struct mr_executor *executor, const struct mr_call *calls, size_t count,
 		  int64_t timeout_ns, struct mr_future **futures);
 
 /*
  * Not on a loop's thread (-EDEADLK). Gives the first success, or else the last failure,
- * -ETIMEDOUT or -EINTR. The other calls are cancelled, with an interrupt.
+ * -ETIMEDOUT, -EINTR or a refusal. The other calls are cancelled, with an interrupt, and may still
+ * be running when this returns: free their arguments in release.
  */
 int mr_invoke_any(struct mr_executor *executor, const struct mr_call *calls, size_t count,
 		  int64_t timeout_ns, void **result);
@@ -70,7 +71,7 @@ typedef void (*mr_offload_done)(void *arg, int error, void *result);
 /*
  * Runs call on executor, then done(call.arg, ...) on loop: exactly once, even if the ring is
  * full, and never inside this function. If loop has terminated by then, done runs on the global
- * loop with -ESHUTDOWN and the result, if any, so that it can free them.
+ * loop with -ESHUTDOWN and the result, if any, so that it can free them. call.release follows.
  */
 int mr_loop_offload(struct mr_loop *loop, struct mr_executor *executor, struct mr_call call,
 		    mr_offload_done done);
