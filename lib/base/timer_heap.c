@@ -105,6 +105,8 @@ int mr_timer_heap_init(struct mr_timer_heap *heap, uint32_t limit, int node)
 {
 	*heap = (struct mr_timer_heap){
 		.first_deadline_ns = MR_NEVER,
+		/* Zero is for promoted timers. */
+		.next_sequence = 1,
 		.limit = RTE_MIN(limit, (uint32_t)INT32_MAX),
 		.node = node,
 	};
@@ -178,10 +180,10 @@ void mr_timer_heap_promote(struct mr_timer_heap *heap,
 	for (size_t slot = ROOT; slot < end_of(heap); slot++) {
 		struct mr_timer_entry entry = heap->entries[slot];
 
-		if (matches(entry.timer, arg))
-			entry.deadline_ns = 0;
-		else if (entry.deadline_ns == 0)
-			entry.deadline_ns = 1;
+		if (!matches(entry.timer, arg))
+			continue;
+		entry.deadline_ns = 0;
+		entry.timer->sequence = 0;
 		sift_up(heap->entries, slot, entry);
 	}
 	note_first(heap);
