@@ -31,6 +31,12 @@ static inline bool mr_frame_is_private(const struct rte_mbuf *m)
 	return RTE_MBUF_DIRECT(m) && rte_mbuf_refcnt_read(m) == 1;
 }
 
+/* Whether the port has found a received frame's TCP or UDP checksum right. */
+static inline bool mr_frame_is_verified(const struct rte_mbuf *m)
+{
+	return (m->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_MASK) == RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+}
+
 /* An empty mbuf with the usual headroom, or NULL. */
 static inline struct rte_mbuf *mr_frame_new(struct mr_frames *frames)
 {

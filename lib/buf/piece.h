@@ -119,7 +119,13 @@ static inline struct mr_piece *mr_piece_new(struct mr_store *store, uint32_t seq
 static inline void mr_piece_free(struct mr_store *store, struct mr_piece *piece)
 {
 	if (piece->keeps_mbuf) {
-		mr_frame_free(store->frames, mr_piece_mbuf(piece));
+		struct rte_mbuf *m = mr_piece_mbuf(piece);
+
+		/* It may have been sent in a chain, whose other parts are other pieces'. */
+		if (m->next)
+			rte_pktmbuf_free_seg(m);
+		else
+			mr_frame_free(store->frames, m);
 		store->keepable_mbufs++;
 	}
 	mr_cell_free(store, piece, piece->size_class);

@@ -22,8 +22,8 @@ struct mr_port {
 	uint16_t queue_count;
 	uint16_t mtu;
 	/*
-	 * With this the stack leaves TCP and UDP checksums to the port: it sets the mbuf's
-	 * TX_TCP_CKSUM or TX_UDP_CKSUM and l4_len, and puts the pseudo-header's sum in the field.
+	 * With this the stack leaves TCP's checksum to the port: it sets the mbuf's
+	 * TX_TCP_CKSUM and l4_len, and puts the pseudo-header's sum in the field.
 	 * On any port, it believes RX_L4_CKSUM_GOOD.
 	 */
 	bool fills_checksums;

@@ -9,6 +9,7 @@
 
 #define DEFAULT_MAX_CONNS 256
 #define DEFAULT_BUFFERS 4096
+#define TSO_MOST_PARTS 24
 #define DEFAULT_RING_FRAMES 1024
 #define DEFAULT_STALL_NS MR_NS_PER_MS
 #define SHUTDOWN_CHECK_NS MR_NS_PER_MS
@@ -65,6 +66,8 @@ static int create_port(struct mr_sim_host *host, unsigned index,
 	nic->port.mtu = or_default(options->mtu, RTE_ETHER_MTU);
 	nic->port.mac = (struct rte_ether_addr){ { 0x02, 0, 0, 0, (index + 1) >> 8, index + 1 } };
 	nic->steering = host->steering = mr_steering_create(host->loop_count, secret);
+	nic->port.fills_checksums = options->offloads;
+	nic->port.tso_most_parts = options->offloads ? TSO_MOST_PARTS : 0;
 	nic->pools = host->pools;
 	nic->faults = &host->faults;
 	nic->random = &host->random;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <netinet/in.h>
 
+#include <millrace/buf.h>
+
 #include "sim/chance.h"
 #include "sim/packet.h"
 
@@ -89,18 +91,41 @@ static void hold(struct mr_sim_nic *nic, struct mr_sim_nic_queue *queue, struct 
 	queue->next_held = (queue->next_held + 1) % nic->held_frames;
 }
 
+static void send_frame(struct mr_sim_nic *nic, struct mr_sim_frame *frame)
+{
+	nic->oversized += !fits(nic, frame);
+	nic->send(nic, frame);
+}
+
+static void send_segments(struct mr_sim_nic *nic, const struct mr_sim_packet *packet, uint16_t mss)
+{
+	struct mr_list segments;
+
+	mr_list_init(&segments);
+	mr_sim_packet_segment(packet, mss, &segments);
+	free(packet->frame);
+	for (struct mr_sim_frame *frame; (frame = mr_sim_frame_pop(&segments));)
+		send_frame(nic, frame);
+}
+
 static void send_copy(struct mr_sim_nic *nic, const struct rte_mbuf *m)
 {
 	/* Padded, as on a cable. */
 	struct mr_sim_frame *frame = mr_sim_frame_new(
 		NULL, RTE_MAX(m->pkt_len, (uint32_t)RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN));
+	struct mr_sim_packet packet;
 
 	if (!frame)
 		return;
-	for (size_t at = 0; m; at += m->data_len, m = m->next)
-		memcpy(frame->bytes + at, rte_pktmbuf_mtod(m, void *), m->data_len);
-	nic->oversized += !fits(nic, frame);
-	nic->send(nic, frame);
+	mr_buf_copy_out((const struct mr_buf *)m, 0, frame->bytes, m->pkt_len);
+	if (!(m->ol_flags & RTE_MBUF_F_TX_TCP_CKSUM) || !mr_sim_packet_parse(&packet, frame)) {
+		send_frame(nic, frame);
+	} else if (m->ol_flags & RTE_MBUF_F_TX_TCP_SEG) {
+		send_segments(nic, &packet, m->tso_segsz);
+	} else {
+		mr_sim_packet_fill_checksum(&packet);
+		send_frame(nic, frame);
+	}
 }
 
 static uint16_t transmit(struct mr_port *port, uint16_t index, struct rte_mbuf **frames,

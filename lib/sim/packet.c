@@ -2,6 +2,8 @@
 
 #include <netinet/in.h>
 
+#include <rte_tcp.h>
+
 #include "wire/checksum.h"
 
 #define V4_HEADER 20
@@ -176,5 +178,47 @@ void mr_sim_packet_fragment(const struct mr_sim_packet *packet, uint16_t mtu, st
 		put_checksum(ip + 10, ip, packet->header_len, 0);
 		part->sender = packet->frame->sender;
 		mr_list_append(list, &part->link);
+	}
+}
+
+void mr_sim_packet_fill_checksum(const struct mr_sim_packet *packet)
+{
+	struct rte_tcp_hdr *tcp = (struct rte_tcp_hdr *)(packet->ip + packet->header_len);
+
+	tcp->cksum = mr_checksum(mr_sum(tcp, packet->len - packet->header_len));
+}
+
+void mr_sim_packet_segment(const struct mr_sim_packet *packet, uint16_t mss, struct mr_list *list)
+{
+	const uint8_t *whole = packet->ip + packet->header_len;
+	unsigned tcp_len = (whole[12] >> 4) * 4,
+		 headers = packet->link_len + packet->header_len + tcp_len;
+	unsigned total = packet->len - packet->header_len - tcp_len;
+
+	for (unsigned at = 0; at < total; at += mss) {
+		unsigned len = RTE_MIN(total - at, (unsigned)mss);
+		struct mr_sim_frame *frame = mr_sim_frame_new(NULL, headers + len);
+
+		if (!frame)
+			return;
+		memcpy(frame->bytes, packet->frame->bytes, headers);
+		memcpy(frame->bytes + headers, whole + tcp_len + at, len);
+
+		uint8_t *ip = frame->bytes + packet->link_len;
+		struct rte_tcp_hdr *tcp = (struct rte_tcp_hdr *)(ip + packet->header_len);
+
+		put16(ip + (packet->v4 ? 2 : 4),
+		      (packet->v4 ? packet->header_len : 0) + tcp_len + len);
+		if (packet->v4)
+			put_checksum(ip + 10, ip, packet->header_len, 0);
+		tcp->sent_seq = rte_cpu_to_be_32(rte_be_to_cpu_32(tcp->sent_seq) + at);
+		if (at)
+			tcp->tcp_flags &= ~RTE_TCP_CWR_FLAG;
+		if (at + len < total)
+			tcp->tcp_flags &= ~(RTE_TCP_FIN_FLAG | RTE_TCP_PSH_FLAG);
+		put_checksum((uint8_t *)&tcp->cksum, (uint8_t *)tcp, tcp_len + len,
+			     mr_sum_addr(&packet->source) + mr_sum_addr(&packet->destination) +
+				     RTE_BE16(IPPROTO_TCP) + rte_cpu_to_be_16(tcp_len + len));
+		mr_list_append(list, &frame->link);
 	}
 }

@@ -30,4 +30,10 @@ struct mr_sim_frame *mr_sim_packet_too_big(const struct mr_sim_packet *packet, u
 /* Appends the fragments of an IPv4 packet to a list. */
 void mr_sim_packet_fragment(const struct mr_sim_packet *packet, uint16_t mtu, struct mr_list *list);
 
+/* Completes a TCP checksum that holds the pseudo-header's sum. */
+void mr_sim_packet_fill_checksum(const struct mr_sim_packet *packet);
+
+/* Appends the segments of such a TCP packet, each with up to mss bytes, to a list. */
+void mr_sim_packet_segment(const struct mr_sim_packet *packet, uint16_t mss, struct mr_list *list);
+
 #endif

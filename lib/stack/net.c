@@ -65,6 +65,22 @@ static int create_ip(struct mr_stack *stack, const struct mr_net_setup *setup)
 	return mr_ip_create(&stack->ip, &ip);
 }
 
+/* A route may change under a flow, so TCP counts only on what all the ports can do. */
+static void find_offloads(struct mr_tcp_host *host, const struct mr_net_setup *setup)
+{
+	host->fills_checksums = true;
+	host->tso_most_parts = UINT16_MAX;
+	for (unsigned i = 0; i < setup->port_count; i++) {
+		const struct mr_port *port = setup->ports[i];
+
+		host->fills_checksums &= port->fills_checksums;
+		host->tso_most_parts = RTE_MIN(host->tso_most_parts, port->tso_most_parts);
+		host->tso_least_mss = RTE_MAX(host->tso_least_mss, port->tso_least_mss);
+	}
+	if (!host->fills_checksums)
+		host->tso_most_parts = 0;
+}
+
 static int create_store(struct mr_stack *stack, const struct mr_net_setup *setup)
 {
 	const struct mr_net_loop_setup *loop = &setup->loops[stack->index];
@@ -125,6 +141,7 @@ static int create_stack(struct mr_net *net, const struct mr_net_setup *setup, un
 	stack->tcp.frames = &stack->frames;
 	stack->tcp.store = &stack->store;
 	stack->tcp.counters = &stack->counters;
+	find_offloads(&stack->tcp, setup);
 	derive(setup, FOR_TCP, stack->tcp.secret.words, RTE_DIM(stack->tcp.secret.words));
 	if (mr_admission_create(stack, loop->numa_node) < 0 ||
 	    (setup->loop_count > 1 && mr_mesh_create(stack, loop->numa_node) < 0))

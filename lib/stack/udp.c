@@ -238,10 +238,11 @@ static uint16_t check(struct mr_stack *stack, const struct mr_packet *packet)
 	/* The pseudo-header has UDP's own length, which may be less than IP's. */
 	uint64_t pseudo_sum = packet->pseudo_sum + header->dgram_len +
 			      (uint16_t)~rte_cpu_to_be_16(packet->transport_len);
-	bool is_good =
-		header->dgram_cksum
-			? !mr_checksum(pseudo_sum + sum_of(packet->m, packet->transport, len))
-			: mr_ip_addr_is_v4(&packet->key.remote);
+	bool is_good = header->dgram_cksum
+			       ? mr_frame_is_verified(packet->m) ||
+					 !mr_checksum(pseudo_sum +
+						      sum_of(packet->m, packet->transport, len))
+			       : mr_ip_addr_is_v4(&packet->key.remote);
 
 	if (likely(is_good))
 		return len;

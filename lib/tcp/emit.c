@@ -55,7 +55,7 @@ static __rte_always_inline void finish(struct draft *draft, struct mr_tcp_host *
 {
 	struct rte_mbuf *m = draft->m;
 	uint32_t header_len = draft->payload - draft->start + MR_TCP_HEADER_BYTES;
-	uint16_t len = m->data_len + header_len;
+	uint16_t len = m->pkt_len + header_len;
 
 	prepend(draft, 0);
 	prepend(draft, header_len / 4 << 28 | fields.flags << 16 | fields.window);
@@ -63,10 +63,20 @@ static __rte_always_inline void finish(struct draft *draft, struct mr_tcp_host *
 	prepend(draft, fields.seq);
 	prepend(draft, (uint32_t)rte_be_to_cpu_16(key->local_port) << 16 |
 			       rte_be_to_cpu_16(key->remote_port));
-	((struct rte_tcp_hdr *)draft->start)->cksum =
-		mr_checksum(draft->sum + mr_ip_pseudo_sum(host->ip, key, len));
+
+	struct rte_tcp_hdr *header = (struct rte_tcp_hdr *)draft->start;
+	uint64_t pseudo_sum = mr_ip_pseudo_sum(host->ip, key, len);
+
+	if (host->fills_checksums) {
+		header->cksum = mr_sum_fold(pseudo_sum);
+		m->ol_flags |= RTE_MBUF_F_TX_TCP_CKSUM;
+		m->l4_len = header_len;
+	} else {
+		header->cksum = mr_checksum(draft->sum + pseudo_sum);
+	}
 	m->data_off -= header_len;
-	m->pkt_len = m->data_len = len;
+	m->data_len += header_len;
+	m->pkt_len = len;
 	mr_ip_send(host->ip, key, path, m, fields.ecn);
 }
 
@@ -85,7 +95,7 @@ static __rte_noinline bool prepend_sacks(struct draft *draft, struct mr_tcb *tcb
 	struct mr_seq_range blocks[MR_SACK_BLOCKS];
 	int room = MR_TCP_OPTION_BYTES -
 		   (mr_tcb_has(tcb, MR_USE_TIMESTAMPS) ? MR_TIMESTAMPS_BYTES : 0);
-	int most = (RTE_MIN(room, tcb->mss - draft->m->data_len) - 4) / 8;
+	int most = (RTE_MIN(room, tcb->mss - (int)draft->m->pkt_len) - 4) / 8;
 
 	if (!mr_tcb_has(tcb, MR_USE_SACK) || !mr_backlog_has_blocks(tcb->backlog))
 		return true;

@@ -17,6 +17,8 @@
 #define LEAST_PACED_SEGMENTS 32
 /* How far ahead of its pace a flow may send: the wheel's tick, and as much again for lateness. */
 #define PACE_HORIZON_US 2000
+/* With every header, it fits in 16 bits. */
+#define MOST_TSO_BYTES (UINT16_MAX - MR_TCP_HEADROOM)
 
 enum stop { SENT_ALL, BY_PEER, BY_CWND, BY_PACE, BY_BURST, BY_MEMORY };
 
@@ -33,15 +35,59 @@ static inline bool can_go_in_place(const struct mr_piece *piece, uint32_t len)
 	       piece->start >= MR_TCP_HEADROOM && mr_frame_is_private(mr_piece_mbuf(piece));
 }
 
+static inline uint64_t sum_unless_offloaded(const struct mr_tcp_host *host, const uint8_t *bytes,
+					    size_t len)
+{
+	return host->fills_checksums ? 0 : mr_sum(bytes, len);
+}
+
 /* The port gets a reference of its own. The bytes never change again, so it may hold them. */
-static inline struct payload in_place(struct mr_piece *piece)
+static inline struct rte_mbuf *lend(struct mr_piece *piece)
 {
 	struct rte_mbuf *m = mr_piece_mbuf(piece);
 
 	rte_mbuf_refcnt_set(m, 2);
 	m->data_off = piece->start;
-	m->data_len = piece->len;
-	return (struct payload){ m, piece, piece, mr_sum(mr_piece_data(piece), piece->len) };
+	m->pkt_len = m->data_len = piece->len;
+	return m;
+}
+
+/* Chains on the pieces that follow, up to most bytes in all, for the port to cut into segments. */
+static __rte_noinline struct mr_piece *chain_more(const struct mr_tcp_host *host,
+						  const struct mr_tcb *tcb, struct mr_piece *last,
+						  uint32_t most)
+{
+	struct rte_mbuf *head = mr_piece_mbuf(last);
+
+	while (head->nb_segs < host->tso_most_parts && head->pkt_len < most) {
+		struct mr_piece *next = mr_piece_next(last, MR_STREAM);
+
+		if (!can_go_in_place(next, tcb->mss) || head->pkt_len + next->len > most)
+			break;
+		mr_piece_mbuf(last)->next = lend(next);
+		head->nb_segs++;
+		head->pkt_len += next->len;
+		last = next;
+	}
+	if (head->pkt_len > tcb->mss) {
+		head->ol_flags |= RTE_MBUF_F_TX_TCP_SEG;
+		head->tso_segsz = tcb->mss;
+		mr_count(host->counters, MR_TCP_TSO_SENDS);
+	}
+	return last;
+}
+
+static inline struct payload in_place(const struct mr_tcp_host *host, const struct mr_tcb *tcb,
+				      uint32_t most)
+{
+	struct mr_piece *piece = tcb->unsent;
+	struct payload payload = { lend(piece), piece, piece,
+				   sum_unless_offloaded(host, mr_piece_data(piece), piece->len) };
+
+	if (host->tso_most_parts && most > tcb->mss && tcb->mss >= host->tso_least_mss)
+		payload.last =
+			chain_more(host, tcb, piece, RTE_MIN(most, (uint32_t)MOST_TSO_BYTES));
+	return payload;
 }
 
 static __rte_noinline struct mr_piece *cut(struct mr_tcp_host *host, struct mr_tcb *tcb,
@@ -79,7 +125,8 @@ static __rte_noinline void gather_more(struct mr_tcp_host *host, struct mr_tcb *
 		m->data_len += piece->len;
 		payload->last = piece;
 	}
-	payload->sum = mr_sum(data, m->data_len);
+	m->pkt_len = m->data_len;
+	payload->sum = sum_unless_offloaded(host, data, m->data_len);
 }
 
 /* Copies up to len queued bytes, from piece on, to a new mbuf. m is NULL if memory is short. */
@@ -96,9 +143,10 @@ static __rte_always_inline struct payload gather(struct mr_tcp_host *host, struc
 		return (struct payload){ 0 };
 	}
 	mr_copy(rte_pktmbuf_mtod(m, void *), mr_piece_data(piece), piece->len);
-	m->data_len = piece->len;
+	m->pkt_len = m->data_len = piece->len;
 	if (piece->len == len)
-		return (struct payload){ m, piece, piece, mr_sum(mr_piece_data(piece), len) };
+		return (struct payload){ m, piece, piece,
+					 sum_unless_offloaded(host, mr_piece_data(piece), len) };
 
 	struct payload payload = { m, piece, piece, 0 };
 
@@ -113,12 +161,15 @@ static inline uint8_t flags_up_to(const struct mr_tcb *tcb, uint32_t end)
 	return mr_tcb_has(tcb, MR_FIN_QUEUED) ? MR_PSH | MR_FIN : MR_PSH;
 }
 
-/* Sends up to len bytes from snd_nxt on. Returns how many; 0 if memory is short. */
+/*
+ * Sends a segment of up to len bytes from snd_nxt on, or up to most bytes if the port can cut them.
+ * Returns how many; 0 if memory is short.
+ */
 static __rte_always_inline uint32_t send_new(struct mr_tcp_host *host, struct mr_tcb *tcb,
-					     uint32_t len)
+					     uint32_t len, uint32_t most)
 {
 	struct payload payload = can_go_in_place(tcb->unsent, len)
-					 ? in_place(tcb->unsent)
+					 ? in_place(host, tcb, most)
 					 : gather(host, tcb, tcb->unsent, len);
 
 	if (unlikely(!payload.m))
@@ -239,6 +290,16 @@ static inline bool is_worth_sending(const struct mr_tcb *tcb, uint32_t len, uint
 	return !tcb->options->nagle || !mr_tcb_flight(tcb) || mr_tcb_has(tcb, MR_FIN_QUEUED);
 }
 
+/* All that the windows and the pace would let go now. */
+static uint32_t sendable(const struct mr_tcb *tcb, struct allowance left)
+{
+	uint32_t pipe = mr_recovery_pipe(tcb), most = tcb->cwnd > pipe ? tcb->cwnd - pipe : 0;
+
+	most = RTE_MIN(most, peer_room(tcb, tcb->snd_nxt));
+	most = RTE_MIN(most, left.bytes);
+	return RTE_MIN(most, tcb->snd_push - tcb->snd_nxt);
+}
+
 static __rte_always_inline enum stop send_flushed(struct mr_tcp_host *host, struct mr_tcb *tcb,
 						  struct allowance *left)
 {
@@ -256,7 +317,7 @@ static __rte_always_inline enum stop send_flushed(struct mr_tcp_host *host, stru
 			return stop;
 		if (unlikely(len < tcb->mss && tcb->pieces_out > tcb->cwnd / LEAST_PIECE_CHARGE))
 			return BY_CWND;
-		len = send_new(host, tcb, len);
+		len = send_new(host, tcb, len, host->tso_most_parts ? sendable(tcb, *left) : len);
 		if (unlikely(!len))
 			return BY_MEMORY;
 		left->segments--;
@@ -402,7 +463,7 @@ bool mr_output_one_new(struct mr_tcp_host *host, struct mr_tcb *tcb)
 	bool was_idle = !mr_tcb_flight(tcb);
 
 	end = mr_earlier(end, tcb->snd_una + tcb->snd_wnd);
-	if (!mr_after(end, tcb->snd_nxt) || !send_new(host, tcb, end - tcb->snd_nxt))
+	if (!mr_after(end, tcb->snd_nxt) || !send_new(host, tcb, end - tcb->snd_nxt, 0))
 		return false;
 	note_new_data(host, tcb, was_idle);
 	return true;

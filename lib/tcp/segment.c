@@ -90,7 +90,8 @@ inline bool mr_segment_parse(struct mr_segment *segment, const struct mr_packet 
 		mr_count(counters, MR_DROP_TCP_HEADER);
 		return false;
 	}
-	if (unlikely(mr_checksum(packet->pseudo_sum +
+	if (!mr_frame_is_verified(packet->m) &&
+	    unlikely(mr_checksum(packet->pseudo_sum +
 				 mr_sum(packet->transport, packet->transport_len)))) {
 		mr_count(counters, MR_DROP_TCP_CHECKSUM);
 		return false;

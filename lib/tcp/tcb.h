@@ -134,6 +134,9 @@ struct mr_tcp_host {
 	struct mr_frames *frames;
 	struct mr_store *store;
 	struct mr_counters *counters;
+	/* What every port does for us; see struct mr_port. */
+	bool fills_checksums;
+	uint16_t tso_most_parts, tso_least_mss;
 	struct mr_secret secret;
 	struct mr_rate_limit resets;
 	struct mr_wheel wheel;

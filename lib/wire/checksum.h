@@ -27,28 +27,36 @@ static inline uint64_t mr_sum_addr(const struct mr_ip_addr *addr)
 	return mr_sum_word(addr->words[0]) + mr_sum_word(addr->words[1]);
 }
 
+static inline uint64_t mr_sum_load(const uint8_t *at)
+{
+	uint64_t word;
+
+	memcpy(&word, at, sizeof(word));
+	return word;
+}
+
 static inline uint64_t mr_sum_short(const void *bytes, size_t len)
 {
-	typedef uint64_t pair __attribute__((vector_size(16)));
-	const uint8_t *at = bytes;
-	pair lanes = { 0 }, words;
-	uint64_t word8 = 0;
-	uint32_t word4 = 0;
-	uint16_t word2 = 0, last = 0;
+	const uint8_t *at = bytes, *end = at + len;
+	unsigned __int128 sum = 0;
 
-	for (; len >= 16; len -= 16, at += 16) {
-		memcpy(&words, at, 16);
-		lanes += (words >> 32) + (words & UINT32_MAX);
+	if (unlikely(len < 8)) {
+		uint64_t word = 0;
+
+		memcpy(&word, at, len);
+		return mr_sum_word(word);
 	}
-	if (len & 8)
-		memcpy(&word8, at, 8);
-	if (len & 4)
-		memcpy(&word4, at + (len & 8), 4);
-	if (len & 2)
-		memcpy(&word2, at + (len & 12), 2);
-	if (len & 1)
-		memcpy(&last, at + (len & 14), 1);
-	return lanes[0] + lanes[1] + mr_sum_word(word8) + word4 + word2 + last;
+	for (; end - at > 32; at += 32) {
+		sum += mr_sum_load(at);
+		sum += mr_sum_load(at + 8);
+		sum += mr_sum_load(at + 16);
+		sum += mr_sum_load(at + 24);
+	}
+	for (; end - at > 8; at += 8)
+		sum += mr_sum_load(at);
+	/* The last word overlaps the one before it; what they share is shifted out. */
+	sum += rte_cpu_to_le_64(rte_le_to_cpu_64(mr_sum_load(end - 8)) >> (8 * (8 - (end - at))));
+	return mr_sum_word(sum) + (uint64_t)(sum >> 64);
 }
 
 static inline uint64_t mr_sum(const void *bytes, size_t len)

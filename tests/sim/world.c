@@ -119,6 +119,7 @@ static bool add_host(struct world *world, uint16_t mtu, uint16_t vlan)
 
 	host.loop_count = 1 + mr_random_below(&world->random, 4);
 	host.one_queue = one_in(world, 2);
+	host.offloads = one_in(world, 3);
 	host.net.buffer_bytes = sometimes(world, 5, 1 << 20, 4 << 20);
 	host.buffers = sometimes(world, 5, 512, 2048);
 	host.receive_ring_frames = sometimes(world, 5, 16, 256);

@@ -18,6 +18,7 @@
 	X(MR_TCP_CLOSED, "tcp_closed") \
 	X(MR_TCP_RESETS_SENT, "tcp_resets_sent") \
 	X(MR_TCP_RESETS_RECEIVED, "tcp_resets_received") \
+	X(MR_TCP_TSO_SENDS, "tcp_tso_sends") \
 	X(MR_TCP_RETRANSMITS, "tcp_retransmits") \
 	X(MR_TCP_FAST_RECOVERIES, "tcp_fast_recoveries") \
 	X(MR_TCP_TIMEOUTS, "tcp_timeouts") \

@@ -50,6 +50,7 @@ struct mr_sim_host_options {
 	struct mr_net_options net; /* max_conns is 256 unless set */
 	unsigned loop_count; /* 0: one, which is master and worker */
 	bool one_queue; /* the port has no RSS, so the master passes frames to the workers */
+	bool offloads; /* the port fills in TCP's checksum, and cuts long sends into segments */
 	uint16_t mtu; /* 0: 1,500 */
 	uint32_t buffers; /* in each loop's pool; 0: 4,096 */
 	uint32_t receive_ring_frames; /* waiting in each queue, past which they drop; 0: 1,024 */
