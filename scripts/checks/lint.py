@@ -38,8 +38,9 @@ def style() -> Tally:
     tally = judge({
         **findings,
         "shellcheck": attempt("shellcheck", "--external-sources", ".ci/run", *scripts),
-        "flake8": attempt("flake8"),
-        "mypy": mypy("scripts/checks") + mypy("tests/bench"),
+        "flake8": attempt("flake8", ".", "drivers-config/millrace-setup"),
+        "mypy": "".join(map(mypy, ["scripts/checks", "tests/bench",
+                                   "drivers-config/millrace-setup"])),
     })
     if not formatter:
         tally.skipped.append(f"the layout of the C, because {FORMATTER} is not installed")
