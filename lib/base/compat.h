@@ -20,6 +20,13 @@
 #define MR_WIDEST_VECTORS
 #endif
 
+/* Asks for a cache line to write to. For baseline x86, compilers ask only to read it. */
+#if defined(__x86_64__)
+#define MR_PREFETCH_TO_WRITE(address) __asm__("prefetchw (%0)" : : "r"(address))
+#else
+#define MR_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
+#endif
+
 /* AddressSanitizer cannot see inside our own allocators unless they tell it. */
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)

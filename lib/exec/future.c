@@ -2,16 +2,24 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <rte_common.h>
 
+#include "base/compat.h"
 #include "exec/job.h"
 #include "exec/loop.h"
 #include "exec/wait.h"
 
 void mr_future_init(struct mr_future *future, enum mr_future_kind kind, struct mr_loop *loop)
 {
-	*future = (struct mr_future){ .kind = kind, .references = { 1 }, .loop = loop };
+	/* Piece by piece: to clear it whole, GCC picks a string instruction that is slow to start.
+	 */
+	memset(future, 0, offsetof(struct mr_future, notice));
+	future->kind = kind;
+	future->loop = loop;
+	future->notice.next = NULL;
+	mr_counter_set(&future->references, 1);
 	if (loop)
 		mr_loop_retain(loop);
 }
@@ -68,16 +76,31 @@ struct mr_future *mr_future_retain(struct mr_future *future)
 	return future;
 }
 
+static bool is_pinned(const struct mr_future *future)
+{
+	return atomic_load_explicit(&future->is_pinned, memory_order_acquire);
+}
+
+/* The lock is read first for a pin that is beginning, and last for an owner that is leaving. */
+static bool is_sole_user(const struct mr_future *future)
+{
+	return !mr_spinlock_is_held(&future->lock) && !is_pinned(future) &&
+	       mr_counter_get(&future->references) == 1 && !mr_spinlock_is_held(&future->lock);
+}
+
 static bool drop_reference(struct mr_future *future)
 {
 	bool was_last;
 
-	/* The only owner needs no lock, once the owner before it has let go of that. */
-	if (mr_counter_get(&future->references) == 1 && !mr_spinlock_is_held(&future->lock))
+	if (is_sole_user(future))
 		return true;
 	mr_spin_lock(&future->lock);
+	was_last = mr_counter_get(&future->references) == 1;
+	if (was_last && is_pinned(future)) {
+		mr_future_leave_to_pin_and_unlock(future);
+		return false;
+	}
 	mr_counter_add(&future->references, -1);
-	was_last = mr_counter_get(&future->references) == 0;
 	mr_spin_unlock(&future->lock);
 	return was_last;
 }
@@ -185,7 +208,12 @@ bool mr_promise_set_uncancellable(struct mr_future *promise)
 
 bool mr_future_cancel(struct mr_future *future, bool interrupt)
 {
-	if (!future || !lock_if_pending(future))
+	if (!future)
+		return false;
+	/* An old timer is out of the cache: fetch its lines together rather than one by one. */
+	for (size_t at = MR_CACHE_LINE; at < sizeof(struct mr_job); at += MR_CACHE_LINE)
+		MR_PREFETCH_TO_WRITE((void *)((uintptr_t)future + at));
+	if (!lock_if_pending(future))
 		return false;
 	if (future->is_uncancellable) {
 		mr_spin_unlock(&future->lock);

@@ -32,6 +32,13 @@ struct mr_future {
 	bool is_notice_posted;
 	/* The loop's own: on_progress calls are under way. */
 	bool is_reporting;
+	/*
+	 * Its loop is inside its listeners. This keeps it alive as a reference would, but ends
+	 * without an atomic operation. If the listeners release the last reference, the pin takes
+	 * it over.
+	 */
+	atomic_bool is_pinned;
+	bool pin_has_reference;
 	int error;
 	struct mr_counter references;
 	void *value;
@@ -58,6 +65,9 @@ void mr_future_complete_and_unlock(struct mr_future *future, enum mr_future_stat
 
 /* The caller has locked future, which is done. Gets its listeners run. */
 void mr_future_notify_and_unlock(struct mr_future *future);
+
+/* The caller has locked a pinned future. Takes its last reference, to release after the pin. */
+void mr_future_leave_to_pin_and_unlock(struct mr_future *future);
 
 /* Gives the listeners of a future that is being freed back to their owners. */
 void mr_future_drop_listeners(struct mr_future *future);

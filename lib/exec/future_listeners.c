@@ -52,7 +52,7 @@ void mr_future_drop_listeners(struct mr_future *future)
 		unlink_listener(future, future->last_listener);
 }
 
-/* Takes the lock, held, and one reference. */
+/* Takes the lock, held. The caller keeps future alive. */
 static void run_listeners(struct mr_future *future)
 {
 	nesting.futures[nesting.depth++] = future;
@@ -70,7 +70,20 @@ static void run_listeners(struct mr_future *future)
 		mr_spin_lock(&future->lock);
 	}
 	nesting.depth--;
-	mr_future_release(future);
+}
+
+/* Takes the lock, held. */
+static void run_listeners_pinned(struct mr_future *future)
+{
+	bool has_reference;
+
+	atomic_store_explicit(&future->is_pinned, true, memory_order_relaxed);
+	run_listeners(future);
+	has_reference = future->pin_has_reference;
+	future->pin_has_reference = false;
+	atomic_store_explicit(&future->is_pinned, false, memory_order_release);
+	if (has_reference)
+		mr_future_release(future);
 }
 
 static void run_noticed_listeners(struct mr_task *notice)
@@ -80,6 +93,7 @@ static void run_noticed_listeners(struct mr_task *notice)
 	mr_spin_lock(&future->lock);
 	future->is_notice_posted = false;
 	run_listeners(future);
+	mr_future_release(future);
 }
 
 static void deliver_deferred(void)
@@ -99,21 +113,33 @@ static int deliver_notice(struct mr_task *notice)
 	return 0;
 }
 
-static bool has_home(const struct mr_future *future)
+static bool belongs_elsewhere(const struct mr_future *future)
 {
-	return future->loop || future->kind == MR_TERMINATION_FUTURE;
+	if (!future->loop)
+		return future->kind == MR_TERMINATION_FUTURE;
+	return future->loop != mr_current_loop || nesting.depth == MAX_NESTING;
 }
 
+/* Takes one reference. */
 static void post_notice_and_unlock(struct mr_future *future)
 {
 	future->is_notice_posted = true;
 	future->notice.run = deliver_notice;
-	mr_counter_add(&future->references, 1);
 	mr_spin_unlock(&future->lock);
-	if (has_home(future))
+	if (belongs_elsewhere(future))
 		mr_loop_deliver(future->loop, &future->notice);
 	else
 		deliver_notice(&future->notice);
+}
+
+void mr_future_leave_to_pin_and_unlock(struct mr_future *future)
+{
+	if (future->loop != mr_current_loop) {
+		post_notice_and_unlock(future);
+		return;
+	}
+	future->pin_has_reference = true;
+	mr_spin_unlock(&future->lock);
 }
 
 static bool is_being_notified_here(const struct mr_future *future)
@@ -124,22 +150,22 @@ static bool is_being_notified_here(const struct mr_future *future)
 	return false;
 }
 
-static bool can_notify_here(const struct mr_future *future)
+/* A loop that is shut down may soon refuse the notice that ends a pin from outside. */
+static bool can_pin_here(const struct mr_future *future)
 {
-	if (nesting.depth == MAX_NESTING)
-		return false;
-	return future->loop ? future->loop == mr_current_loop : !has_home(future);
+	return future->loop && future->loop == mr_current_loop &&
+	       !mr_loop_is_shutdown(future->loop);
 }
 
 void mr_future_notify_and_unlock(struct mr_future *future)
 {
 	if (!first_listener(future) || future->is_notice_posted || is_being_notified_here(future)) {
 		mr_spin_unlock(&future->lock);
-	} else if (can_notify_here(future)) {
-		mr_counter_add(&future->references, 1);
-		run_listeners(future);
+	} else if (nesting.depth < MAX_NESTING && can_pin_here(future)) {
+		run_listeners_pinned(future);
 		deliver_deferred();
 	} else {
+		mr_counter_add(&future->references, 1);
 		post_notice_and_unlock(future);
 	}
 }

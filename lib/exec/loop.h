@@ -33,6 +33,8 @@ struct mr_loop {
 	MR_OWN_LINES uint64_t now_ns;
 	struct mr_timer_heap timers;
 	uint64_t last_task_ns;
+	uint64_t last_fetch_ns, next_fetch_ns;
+	unsigned close_fetches;
 	/* References taken less those dropped on this thread, which need no atomic operation. */
 	int64_t local_references;
 	unsigned empty_wakeups;

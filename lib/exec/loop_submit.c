@@ -46,19 +46,29 @@ int mr_loop_lock_for_submission(struct mr_loop *loop)
 	return -ESHUTDOWN;
 }
 
-static inline int enqueue(struct mr_loop *loop, struct mr_task *task, bool wakes)
+static inline int enqueue_under_lock(struct mr_loop *loop, struct mr_task *task, bool wakes)
 {
 	int error = mr_loop_lock_for_submission(loop);
 
 	if (error)
 		return error;
 	error = mr_task_queue_push(&loop->tasks, task);
+	if (!error && loop == mr_current_loop)
+		mr_task_queue_share_room(&loop->tasks);
 	/* A ring full of lazy tasks needs the loop too. */
 	if (wakes || error)
 		mr_loop_unlock_and_wake(loop);
 	else
 		mr_loop_unlock(loop);
 	return error;
+}
+
+static inline int enqueue(struct mr_loop *loop, struct mr_task *task, bool wakes)
+{
+	if (loop == mr_current_loop && mr_loop_state(loop) == MR_LOOP_STARTED &&
+	    mr_task_queue_push_own(&loop->tasks, task))
+		return 0;
+	return enqueue_under_lock(loop, task, wakes);
 }
 
 static int counted(struct mr_loop *loop, int error)

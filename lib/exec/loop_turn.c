@@ -13,6 +13,15 @@ enum {
 	RUNS_PER_BUDGET_CHECK = 64,
 	/* A task-only loop polls this long after a task, since an answer often brings another. */
 	LINGER_NS = 50000,
+	/* Tasks are streaming in if this many come at once, or this many fetches come this close.
+	 */
+	STREAM_BURST = 16,
+	STREAM_FETCHES = 256,
+	STREAM_GAP_NS = 1000,
+	/* The faster the stream, the longer it is left. */
+	SHORTEST_PAUSE_NS = 2000,
+	PAUSE_PER_TASK_NS = 32,
+	LONGEST_PAUSE_NS = 8000,
 };
 
 int mr_select_busy_wait(struct mr_loop *loop, void *arg)
@@ -71,13 +80,40 @@ static size_t run_due_timers(struct mr_loop *loop, uint64_t stop_ns)
 	return ran;
 }
 
+/*
+ * Each look at the ring takes cache lines from the thread that is filling it, and costs that
+ * thread ten tasks' time. So a stream is left to gather between looks; a lone task is not.
+ */
+static void pace_fetching(struct mr_loop *loop)
+{
+	unsigned fetched = mr_task_queue_fetched(&loop->tasks);
+	unsigned pause_ns = SHORTEST_PAUSE_NS + fetched * PAUSE_PER_TASK_NS;
+	bool is_close = loop->now_ns - loop->last_fetch_ns < STREAM_GAP_NS;
+
+	loop->close_fetches = is_close ? loop->close_fetches + 1 : 0;
+	loop->last_fetch_ns = loop->now_ns;
+	if (!mr_loop_time_source(loop) &&
+	    (fetched >= STREAM_BURST || loop->close_fetches >= STREAM_FETCHES))
+		loop->next_fetch_ns = loop->now_ns + RTE_MIN(pause_ns, (unsigned)LONGEST_PAUSE_NS);
+}
+
+static inline bool has_task_at_hand(struct mr_loop *loop)
+{
+	if (mr_task_queue_fetched(&loop->tasks))
+		return true;
+	if (loop->now_ns < loop->next_fetch_ns || !mr_task_queue_refill(&loop->tasks))
+		return false;
+	pace_fetching(loop);
+	return true;
+}
+
 static size_t run_tasks(struct mr_loop *loop, size_t most, uint64_t stop_ns)
 {
-	struct mr_task *task;
 	size_t ran = 0;
 
-	while (ran < most && (task = mr_task_queue_pop(&loop->tasks))) {
-		mr_task_run(task, loop->name);
+	while (ran < most && (stop_ns == MR_NEVER ? mr_task_queue_peek(&loop->tasks) != NULL
+						  : has_task_at_hand(loop))) {
+		mr_task_run(mr_task_queue_pop(&loop->tasks), loop->name);
 		if (is_out_of_time(loop, ++ran, stop_ns))
 			break;
 	}
@@ -150,7 +186,7 @@ static __rte_noinline bool finish_turn_in_shutdown(struct mr_loop *loop)
 
 static inline bool has_more_than_io(struct mr_loop *loop)
 {
-	return mr_task_queue_peek(&loop->tasks) || loop->timers.first_deadline_ns <= loop->now_ns ||
+	return has_task_at_hand(loop) || loop->timers.first_deadline_ns <= loop->now_ns ||
 	       mr_task_list_count(&loop->tail_tasks) || mr_task_list_count(&loop->timer_errands);
 }
 

@@ -9,7 +9,10 @@
 
 #include <rte_ring.h>
 
+#include "base/compat.h"
 #include "base/node_memory.h"
+
+enum { PREFETCH_SLOTS = 128, SLOTS_PER_LINE = MR_CACHE_LINE / sizeof(void *) };
 
 /* A queue grows by starting a larger ring. The consumer frees the old one once it is empty. */
 struct mr_task_segment {
@@ -59,9 +62,25 @@ void mr_task_queue_free(struct mr_task_queue *queue)
 		free_oldest(queue);
 }
 
-static bool enqueue(struct mr_task_queue *queue, struct mr_task *task)
+/*
+ * The consumer read these slots last, and taking the lock waits for every line that is on its way.
+ * Asking for many at once makes that one wait.
+ */
+static __rte_noinline void prefetch_slots(struct rte_ring *ring, uint32_t first)
 {
-	return rte_ring_sp_enqueue(&queue->newest->ring, task) == 0;
+	void **slots = (void **)(ring + 1);
+
+	for (uint32_t i = 0; i < PREFETCH_SLOTS; i += SLOTS_PER_LINE)
+		MR_PREFETCH_TO_WRITE(&slots[(first + i) & ring->mask]);
+}
+
+static inline bool enqueue(struct mr_task_queue *queue, struct mr_task *task)
+{
+	struct rte_ring *ring = &queue->newest->ring;
+
+	if (unlikely(ring->prod.head % PREFETCH_SLOTS == 0))
+		prefetch_slots(ring, ring->prod.head + PREFETCH_SLOTS);
+	return rte_ring_sp_enqueue(ring, task) == 0;
 }
 
 static __rte_noinline int grow_and_enqueue(struct mr_task_queue *queue, struct mr_task *task)
@@ -81,10 +100,10 @@ static bool is_full(struct mr_task_queue *queue)
 {
 	uint64_t added = mr_counter_get(&queue->added);
 
-	if (likely(added - queue->removed_seen < queue->limit))
+	if (likely(added - mr_counter_get(&queue->removed_seen) < queue->limit))
 		return false;
-	queue->removed_seen = mr_counter_get(&queue->removed);
-	return added - queue->removed_seen >= queue->limit;
+	mr_counter_set(&queue->removed_seen, mr_counter_get(&queue->removed));
+	return added - mr_counter_get(&queue->removed_seen) >= queue->limit;
 }
 
 int mr_task_queue_push(struct mr_task_queue *queue, struct mr_task *task)
@@ -117,39 +136,43 @@ static __rte_noinline void admit_overflow(struct mr_task_queue *queue)
 	mr_spin_unlock(&queue->lock);
 }
 
-static unsigned dequeue_batch(struct mr_task_queue *queue)
+static unsigned fetch(struct mr_task_queue *queue)
 {
-	return rte_ring_sc_dequeue_burst(&queue->oldest->ring, (void **)queue->batch, MR_TASK_BATCH,
-					 NULL);
+	return rte_ring_sc_dequeue_burst(&queue->oldest->ring, (void **)queue->fetched,
+					 MR_FETCHED_SLOTS, NULL);
 }
 
 bool mr_task_queue_refill(struct mr_task_queue *queue)
 {
-	queue->batch_next = 0;
+	queue->fetched_next = 0;
 	if (unlikely(mr_task_list_count(&queue->overflow)))
 		admit_overflow(queue);
 	for (;;) {
 		/* Read first: a ring with a successor gets no more tasks, so empty is final. */
 		bool is_retired = atomic_load(&queue->oldest->next) != NULL;
 
-		queue->batch_end = dequeue_batch(queue);
-		if (likely(queue->batch_end || !is_retired))
-			return queue->batch_end > 0;
+		queue->fetched_end = fetch(queue);
+		if (likely(queue->fetched_end || !is_retired))
+			return queue->fetched_end > 0;
 		free_oldest(queue);
 	}
 }
 
-static bool remove_from_batch(struct mr_task_queue *queue, const struct mr_task *task)
+static bool remove_from_fetched(struct mr_task_queue *queue, const struct mr_task *task)
 {
-	for (unsigned i = queue->batch_next; i < queue->batch_end; i++) {
-		if (queue->batch[i] != task)
-			continue;
-		queue->batch_end--;
-		for (; i < queue->batch_end; i++)
-			queue->batch[i] = queue->batch[i + 1];
-		return true;
+	unsigned kept = queue->fetched_next;
+	bool found = false;
+
+	for (unsigned i = kept; i != queue->fetched_end; i++) {
+		struct mr_task *next = queue->fetched[i % MR_FETCHED_SLOTS];
+
+		if (!found && next == task)
+			found = true;
+		else
+			queue->fetched[kept++ % MR_FETCHED_SLOTS] = next;
 	}
-	return false;
+	queue->fetched_end = kept;
+	return found;
 }
 
 /* Sends every other task once round the ring, which keeps their order. */
@@ -174,7 +197,7 @@ bool mr_task_queue_remove(struct mr_task_queue *queue, struct mr_task *task)
 	bool found;
 
 	mr_spin_lock(&queue->lock);
-	found = remove_from_batch(queue, task) || remove_from_ring(queue, task) ||
+	found = remove_from_fetched(queue, task) || remove_from_ring(queue, task) ||
 		mr_task_list_remove(&queue->overflow, task);
 	queue->is_overflowing = queue->overflow.first != NULL;
 	if (found)

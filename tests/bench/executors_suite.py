@@ -8,6 +8,8 @@ from java_peers import JAVA_PACKAGES, figures_of, java_program
 
 PACKAGES = JAVA_PACKAGES
 CPUS = len(os.sched_getaffinity(0))
+# With a million timers, the collector decides Netty's figure, so the default one is shown too.
+UNTUNED = "Netty, default JVM options"
 # The row's name, the programs' name for it, their size argument, and the peer.
 CASES = [
     ("execute from another thread", "outside", 0, "Netty"),
@@ -15,6 +17,7 @@ CASES = [
     ("submit and wait, round trip", "round-trip", 0, "Netty"),
     ("cancel and schedule, 1,000 timers", "timers", 1_000, "Netty"),
     ("cancel and schedule, 1,000,000 timers", "timers", 1_000_000, "Netty"),
+    ("cancel and schedule, 1,000,000 timers", "timers", 1_000_000, UNTUNED),
     ("promise: create, listen, complete", "promises", 0, "Netty"),
     ("pool execute, 1 worker", "pool", 1, "ThreadPoolExecutor"),
     ("pool execute, 2 workers", "pool", 2, "ThreadPoolExecutor"),
@@ -25,11 +28,12 @@ CASES = [
 
 def run(bench: Bench) -> Iterator[Row]:
     ours = [bench.program("tests/bench/executors/executor_costs")]
-    theirs = java_program(bench, "ExecutorCosts")
+    tuned, untuned = (java_program(bench, "ExecutorCosts", choice) for choice in (True, False))
     for case, name, size, peer in CASES:
         if not bench.wants(case):
             continue
-        arguments = [name, size, bench.seconds or 1]
+        theirs = untuned if peer == UNTUNED else tuned
+        arguments = [name, size, bench.seconds or 0.5]
         # Taking turns exposes both to the same drift in the machine.
         pairs = [figures_of([*ours, *arguments]) + figures_of([*theirs, *arguments])
                  for _ in range(bench.repeat or 3)]

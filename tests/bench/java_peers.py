@@ -28,10 +28,10 @@ def figures_of(command: Sequence[object]) -> list[float]:
     return [float(word) for word in output_of(command).split()]
 
 
-def java_program(bench: Bench, name: str) -> list[str]:
+def java_program(bench: Bench, name: str, tuned: bool = True) -> list[str]:
     """Compiles executors/NAME.java, and returns the command that runs it."""
     folder = Path("tests/bench/executors")
     classes = bench.build / folder / "classes"
     class_path = ":".join([str(classes), *JARS])
     output_of(["javac", "-cp", class_path, "-d", classes, ROOT / folder / f"{name}.java"])
-    return ["java", *JVM_OPTIONS, "-cp", class_path, name]
+    return ["java", *(JVM_OPTIONS if tuned else []), "-cp", class_path, name]

@@ -1,4 +1,6 @@
 /* Futures, promises, listeners, and batches of calls. */
+#include <pthread.h>
+
 #include "unit/exec/suites.h"
 
 enum { CHAIN_LENGTH = 1000 };
@@ -214,18 +216,46 @@ static void release_future(struct probe *listener)
 	mr_future_release(listener->arg);
 }
 
-static void a_listener_may_release_the_last_reference(void **state)
+static void *release_on_thread(void *listener)
 {
-	struct probe *releaser = acting_probe('a', release_future);
-	struct mr_future *future;
+	release_future(listener);
+	return NULL;
+}
+
+static void release_from_outside(struct probe *listener)
+{
+	pthread_t thread;
+
+	assert_ok(pthread_create(&thread, NULL, release_on_thread, listener));
+	assert_ok(pthread_join(thread, NULL));
+}
+
+static void complete_arg(struct probe *task)
+{
+	assert_ok(mr_promise_set_success(task->arg, NULL));
+}
+
+static void the_last_reference_may_go_while_listeners_run(void **state)
+{
+	struct mr_loop *loop = stepped_loop();
 
 	(void)state;
-	assert_ok(mr_promise_create(&future, NULL));
-	releaser->arg = future;
-	assert_ok(mr_future_listen(future, &releaser->listener));
-	assert_ok(mr_future_listen(future, &probe('b')->listener));
-	assert_ok(mr_promise_set_success(future, NULL));
-	assert_trace("ab");
+	for (int way = 0; way < 4; way++) {
+		struct probe *releaser =
+			acting_probe('a', way % 2 ? release_future : release_from_outside);
+		struct probe *completer = acting_probe(0, complete_arg), *last = probe('b');
+		struct mr_future *future;
+
+		assert_ok(mr_promise_create(&future, way / 2 ? loop : NULL));
+		releaser->arg = completer->arg = future;
+		last->seen = 1;
+		assert_ok(mr_future_listen(future, &releaser->listener));
+		assert_ok(mr_future_listen(future, &last->listener));
+		assert_ok(mr_loop_execute(loop, &completer->task));
+		settle(loop, 0);
+		assert_trace("ab");
+		assert_ok(last->seen);
+	}
 }
 
 static void a_future_outlives_its_loop(void **state)
@@ -377,7 +407,7 @@ int run_future_tests(void)
 		RIG_TEST(a_wait_that_times_out_or_is_interrupted_leaves_the_future_alone),
 		RIG_TEST(no_loop_may_wait_for_an_incomplete_future),
 		RIG_TEST(listeners_run_once_in_order_on_the_loop_unless_removed),
-		RIG_TEST(a_listener_may_release_the_last_reference),
+		RIG_TEST(the_last_reference_may_go_while_listeners_run),
 		RIG_TEST(a_future_outlives_its_loop),
 		RIG_TEST(a_chain_of_listeners_nests_at_most_eight_deep),
 		RIG_TEST(only_an_unstarted_cancellable_loop_task_can_be_cancelled),

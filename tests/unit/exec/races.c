@@ -8,6 +8,7 @@
 
 #include <millrace/fork_join.h>
 
+#include "exec/loop.h"
 #include "unit/exec/rig.h"
 
 /*
@@ -340,8 +341,13 @@ static void cancelling_a_pool_task_decides_its_future_and_spares_the_next(void *
 
 static void complete(struct race *self, struct entry *entry)
 {
+	/* Half the time as the loop, where listeners run at once. */
+	struct mr_loop *previous =
+		mr_loop_enter((entry - self->entries) % 4 < 2 ? self->loop : NULL);
+
 	entry->outcome[0] = mr_promise_try_success(entry->future, entry);
 	mr_future_release(entry->future);
+	mr_loop_leave(previous);
 	if (self->loop)
 		mr_loop_turn(self->loop, 0);
 }

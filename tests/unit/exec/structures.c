@@ -136,14 +136,16 @@ struct queue_model {
 	size_t count;
 };
 
-static void model_add(struct queue_model *model, struct mr_task *task, bool is_forced)
+static void model_add(struct queue_model *model, struct mr_task *task, bool is_forced, bool is_own)
 {
 	int error = 0;
 
 	if (is_forced)
 		mr_task_queue_force(&model->queue, task);
-	else
+	else if (!is_own || !mr_task_queue_push_own(&model->queue, task))
 		error = mr_task_queue_push(&model->queue, task);
+	if (is_own && !is_forced && !error)
+		mr_task_queue_share_room(&model->queue);
 	if (!is_forced && model->count >= model->queue.limit)
 		assert_int_equal(error, -EAGAIN);
 	else if (!model->queue.is_overflowing)
@@ -173,11 +175,12 @@ static void check_queue(size_t reserved, size_t limit)
 	model.count = 0;
 	assert_ok(mr_task_queue_init(&model.queue, reserved, limit, MR_ANY_NODE));
 	for (size_t step = 0; step < STEPS; step++) {
-		unsigned adding_share = step / 2000 % 2 ? 3 : 7;
+		unsigned adding_share = step / (5 * limit) % 2 ? 3 : 7;
 		bool is_special = is_fixed && mr_random_below(&random, 2);
 
 		if (mr_random_below(&random, 10) < adding_share)
-			model_add(&model, &tasks[step], is_special);
+			model_add(&model, &tasks[step], is_special && step / 10000 % 2,
+				  is_fixed && mr_random_below(&random, 8));
 		else if (model.count)
 			model_take(&model, is_special ? mr_random_below(&random, model.count) : 0);
 		else
