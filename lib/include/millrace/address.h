@@ -4,6 +4,8 @@
 
 #include <millrace/base.h>
 
+MR_BEGIN_DECLS
+
 /* In network order. IPv4 is held as ::ffff:a.b.c.d. All zeros means "any". */
 struct mr_ip_addr {
 	union {
@@ -51,5 +53,7 @@ static inline bool mr_ip_addr_equal(const struct mr_ip_addr *a, const struct mr_
 {
 	return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]));
 }
+
+MR_END_DECLS
 
 #endif

@@ -9,6 +9,8 @@
 
 #include <millrace/address.h>
 
+MR_BEGIN_DECLS
+
 struct mr_buf;
 
 /* Frees every part. Accepts NULL. */
@@ -33,5 +35,7 @@ int mr_buf_peer(const struct mr_buf *buf, struct mr_endpoint *peer);
 
 /* Says where a datagram goes. Borrows peer. */
 void mr_buf_set_peer(struct mr_buf *buf, const struct mr_endpoint *peer);
+
+MR_END_DECLS
 
 #endif

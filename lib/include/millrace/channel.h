@@ -13,6 +13,8 @@
 
 #include <millrace/buf.h>
 
+MR_BEGIN_DECLS
+
 struct mr_ctx;
 struct mr_loop;
 
@@ -118,5 +120,7 @@ struct mr_loop *mr_ctx_loop(const struct mr_ctx *ctx);
 /* A UDP port that is not connected has a remote endpoint of zeros. */
 struct mr_endpoint mr_local_endpoint(const struct mr_ctx *ctx);
 struct mr_endpoint mr_remote_endpoint(const struct mr_ctx *ctx);
+
+MR_END_DECLS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <millrace/base.h>
 
+MR_BEGIN_DECLS
+
 /* A timeout that never passes. */
 #define MR_FOREVER INT64_MAX
 /* A deadline that never comes. */
@@ -32,5 +34,7 @@ static inline uint64_t mr_deadline_after(uint64_t now_ns, int64_t delay_ns)
 		return MR_NEVER;
 	return now_ns + (uint64_t)delay_ns;
 }
+
+MR_END_DECLS
 
 #endif

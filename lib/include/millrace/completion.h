@@ -4,6 +4,8 @@
 
 #include <millrace/executor.h>
 
+MR_BEGIN_DECLS
+
 struct mr_completion_service;
 
 /* Your own order for finished futures. Embed one. The service makes one call at a time. */
@@ -39,5 +41,7 @@ struct mr_future *mr_completion_poll(struct mr_completion_service *service);
 /* Any thread. Waits for one. Leaves NULL on -ETIMEDOUT, -EINTR, or -EDEADLK on a loop. */
 int mr_completion_take(struct mr_completion_service *service, int64_t timeout_ns,
 		       struct mr_future **future);
+
+MR_END_DECLS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <millrace/base.h>
 
+MR_BEGIN_DECLS
+
 /* X(enumerator, name as printed) */
 #define MR_COUNTER_LIST(X) \
 	X(MR_RX_FRAMES, "rx_frames") \
@@ -88,5 +90,7 @@ struct mr_counters {
 
 /* Any thread. The string is static. */
 const char *mr_counter_name(enum mr_counter counter);
+
+MR_END_DECLS
 
 #endif

@@ -11,6 +11,8 @@
 #include <millrace/future.h>
 #include <millrace/task.h>
 
+MR_BEGIN_DECLS
+
 /* To write your own, embed one and set execute. */
 struct mr_executor {
 	int (*execute)(struct mr_executor *executor, struct mr_task *task);
@@ -75,5 +77,7 @@ typedef void (*mr_offload_done)(void *arg, int error, void *result);
  */
 int mr_loop_offload(struct mr_loop *loop, struct mr_executor *executor, struct mr_call call,
 		    mr_offload_done done);
+
+MR_END_DECLS
 
 #endif

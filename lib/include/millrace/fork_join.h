@@ -4,6 +4,8 @@
 
 #include <millrace/pool.h>
 
+MR_BEGIN_DECLS
+
 /* Embed one, zeroed but for compute, beside the inputs and the result. The stack will do. */
 struct mr_subtask {
 	/* Returns 0 or a negative errno. It must not exit its thread. */
@@ -29,5 +31,7 @@ int mr_join(struct mr_subtask *subtask);
  * been dropped (-ECANCELED), and gives its error. An interrupt does not end the wait.
  */
 int mr_pool_invoke(struct mr_pool *pool, struct mr_subtask *subtask);
+
+MR_END_DECLS
 
 #endif

@@ -10,6 +10,8 @@
 
 #include <millrace/clock.h>
 
+MR_BEGIN_DECLS
+
 struct mr_future;
 struct mr_loop;
 
@@ -95,5 +97,7 @@ int mr_future_unlisten(struct mr_future *future, struct mr_future_listener *list
 
 /* Time left until a scheduled task's next run: 0 if that is due, or future is not scheduled. */
 uint64_t mr_future_delay_ns(struct mr_future *future);
+
+MR_END_DECLS
 
 #endif

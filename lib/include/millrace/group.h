@@ -4,6 +4,8 @@
 
 #include <millrace/loop.h>
 
+MR_BEGIN_DECLS
+
 #define MR_GROUP_MAX_LOOPS 4096
 
 /* Zero means defaults. */
@@ -48,5 +50,7 @@ int mr_group_await_termination(struct mr_group *group, int64_t timeout_ns);
 bool mr_group_is_shutting_down(const struct mr_group *group);
 bool mr_group_is_shutdown(const struct mr_group *group);
 bool mr_group_is_terminated(const struct mr_group *group);
+
+MR_END_DECLS
 
 #endif

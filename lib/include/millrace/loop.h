@@ -10,6 +10,8 @@
 #include <millrace/thread.h>
 #include <millrace/timer.h>
 
+MR_BEGIN_DECLS
+
 #define MR_DEFAULT_QUIET_NS INT64_C(2000000000)
 #define MR_DEFAULT_SHUTDOWN_TIMEOUT_NS INT64_C(15000000000)
 
@@ -232,5 +234,7 @@ enum mr_loop_state mr_loop_state(const struct mr_loop *loop);
 bool mr_loop_is_shutting_down(const struct mr_loop *loop);
 bool mr_loop_is_shutdown(const struct mr_loop *loop);
 bool mr_loop_is_terminated(const struct mr_loop *loop);
+
+MR_END_DECLS
 
 #endif

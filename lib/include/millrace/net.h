@@ -10,6 +10,8 @@
 #include <millrace/counters.h>
 #include <millrace/tcp.h>
 
+MR_BEGIN_DECLS
+
 struct mr_net;
 struct mr_listener;
 
@@ -98,5 +100,7 @@ struct mr_loop *mr_net_loop(const struct mr_net *net, unsigned index);
 
 /* Any thread. Copies one loop's counters. */
 void mr_net_read_counters(const struct mr_net *net, unsigned index, struct mr_counters *counters);
+
+MR_END_DECLS
 
 #endif

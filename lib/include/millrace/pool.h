@@ -9,6 +9,8 @@
 #include <millrace/executor.h>
 #include <millrace/thread.h>
 
+MR_BEGIN_DECLS
+
 /* The most that max_size may be. */
 #define MR_POOL_MAX_SIZE ((1U << 29) - 1)
 /* The max_size of the presets that grow on demand. */
@@ -142,5 +144,7 @@ bool mr_pool_is_shutdown(const struct mr_pool *pool);
 bool mr_pool_is_terminating(const struct mr_pool *pool);
 bool mr_pool_is_terminated(const struct mr_pool *pool);
 struct mr_pool_stats mr_pool_stats(struct mr_pool *pool);
+
+MR_END_DECLS
 
 #endif

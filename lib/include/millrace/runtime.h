@@ -7,6 +7,8 @@
 
 #include <millrace/net.h>
 
+MR_BEGIN_DECLS
+
 struct mr_group;
 struct mr_runtime;
 
@@ -65,5 +67,7 @@ struct mr_group *mr_runtime_workers(const struct mr_runtime *runtime);
 /* Any thread. What --port and --admit-on-worker ask for; add a handler and call mr_listen. */
 struct mr_listen_options mr_runtime_listen_options(const struct mr_runtime *runtime,
 						   enum mr_protocol protocol);
+
+MR_END_DECLS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <millrace/runtime.h>
 
+MR_BEGIN_DECLS
+
 struct mr_server;
 
 struct mr_server_options {
@@ -28,5 +30,7 @@ int mr_server_wait(struct mr_server *server);
 
 /* Any thread. The server owns its runtime. */
 struct mr_runtime *mr_server_runtime(const struct mr_server *server);
+
+MR_END_DECLS
 
 #endif

@@ -11,6 +11,8 @@
 
 #include <millrace/net.h>
 
+MR_BEGIN_DECLS
+
 struct mr_sim;
 
 /* What happens to the frames that a host sends. Zeros give a perfect link. Chances are 0 to 1. */
@@ -109,5 +111,7 @@ int mr_sim_inject(struct mr_sim *sim, struct mr_net *host, const void *frame, si
 
 /* The host's six bytes, which the simulation owns. */
 const uint8_t *mr_sim_mac(const struct mr_sim *sim, const struct mr_net *host);
+
+MR_END_DECLS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <millrace/base.h>
 
+MR_BEGIN_DECLS
+
 /*
  * Embed one in your own object, zeroed but for the callbacks, and get back to the object with
  * MR_CONTAINER_OF. An executor that accepts a task borrows it until it calls run or discard,
@@ -24,5 +26,7 @@ static inline void mr_task_discard(struct mr_task *task)
 	if (task->discard)
 		task->discard(task);
 }
+
+MR_END_DECLS
 
 #endif

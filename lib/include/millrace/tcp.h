@@ -4,6 +4,8 @@
 
 #include <millrace/base.h>
 
+MR_BEGIN_DECLS
+
 struct mr_ctx;
 
 enum mr_congestion_control { MR_CC_DEFAULT, MR_CC_CUBIC, MR_CC_NEWRENO };
@@ -45,5 +47,7 @@ int mr_tcp_set_options(struct mr_ctx *ctx, const struct mr_tcp_options *options)
 
 /* Loop thread. Fills the caller's info. -ENOTSOCK if the channel is not TCP. */
 int mr_tcp_get_info(const struct mr_ctx *ctx, struct mr_tcp_info *info);
+
+MR_END_DECLS
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <millrace/clock.h>
 
+MR_BEGIN_DECLS
+
 /* Room for a name and its terminator. The kernel shows the first 15 bytes. */
 #define MR_NAME_SIZE 48
 
@@ -42,5 +44,7 @@ bool mr_clear_interrupt(void);
 
 /* Any thread but a loop's (-EDEADLK). -EINTR if interrupted; signals do not shorten it. */
 int mr_sleep(int64_t duration_ns);
+
+MR_END_DECLS
 
 #endif

@@ -5,6 +5,8 @@
 #include <millrace/clock.h>
 #include <millrace/task.h>
 
+MR_BEGIN_DECLS
+
 struct mr_loop;
 
 /* Zero it and set task.run, which may start the timer again. */
@@ -37,5 +39,7 @@ static inline bool mr_timer_is_pending(const struct mr_timer *timer)
 {
 	return timer->slot != 0;
 }
+
+MR_END_DECLS
 
 #endif
