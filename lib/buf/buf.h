@@ -1,4 +1,4 @@
-/* A public buffer is an mbuf. */
+/* A public buffer is an mbuf, unless it is one of those in heap.h. Transports see only mbufs. */
 #ifndef MR_BUF_BUF_H
 #define MR_BUF_BUF_H
 
@@ -45,5 +45,12 @@ static inline struct mr_buf *mr_buf_of_payload(struct rte_mbuf *m, const uint8_t
 	m->ol_flags &= RTE_MBUF_F_INDIRECT | RTE_MBUF_F_EXTERNAL;
 	return mr_buf_of(m);
 }
+
+/* For buffers of either kind. A failure to append may leave some of the parts in place. */
+void mr_buf_copy_peer(struct mr_buf *to, const struct mr_buf *from);
+int mr_buf_append_parts(struct mr_buf *to, const struct mr_buf *from);
+
+/* Borrows a buffer of either kind. Returns its bytes and peer in the loop's mbufs, or NULL. */
+struct mr_buf *mr_buf_copy_to_frames(const struct mr_buf *buf, struct mr_frames *frames);
 
 #endif

@@ -53,6 +53,12 @@ static void eof_from(struct mr_pipeline *pipeline, struct mr_ctx *from)
 
 void mr_pipeline_eof(struct mr_pipeline *pipeline)
 {
+	for (struct mr_ctx *ctx = pipeline->first; ctx; ctx = ctx->next) {
+		if (ctx->delays_eof && !ctx->is_removed) {
+			mr_pause_reads(ctx);
+			return;
+		}
+	}
 	pipeline->flags |= MR_PIPELINE_TOLD_EOF;
 	eof_from(pipeline, pipeline->first);
 }
@@ -60,6 +66,15 @@ void mr_pipeline_eof(struct mr_pipeline *pipeline)
 void mr_fire_eof(struct mr_ctx *ctx)
 {
 	eof_from(ctx->pipeline, ctx->next);
+}
+
+static bool is_congested(const struct mr_pipeline *pipeline)
+{
+	const struct mr_ctx *ctx = pipeline->first;
+
+	while (ctx && !ctx->is_congested)
+		ctx = ctx->next;
+	return ctx;
 }
 
 bool mr_pipeline_tell_writability(struct mr_pipeline *pipeline, bool has_drained)
@@ -73,11 +88,11 @@ bool mr_pipeline_tell_writability(struct mr_pipeline *pipeline, bool has_drained
 		notify(pipeline->first, MR_CALLBACK(on_unwritable));
 		return true;
 	}
-	if (has_drained) {
-		pipeline->flags &= ~(MR_PIPELINE_UNWRITABLE | MR_PIPELINE_TOLD_UNWRITABLE);
-		notify(pipeline->first, MR_CALLBACK(on_writable));
-	}
-	return has_drained;
+	if (!has_drained || is_congested(pipeline))
+		return false;
+	pipeline->flags &= ~(MR_PIPELINE_UNWRITABLE | MR_PIPELINE_TOLD_UNWRITABLE);
+	notify(pipeline->first, MR_CALLBACK(on_writable));
+	return true;
 }
 
 void mr_fire_unwritable(struct mr_ctx *ctx)

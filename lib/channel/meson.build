@@ -1,1 +1,1 @@
-lib_sources += files('events.c', 'operations.c', 'pipeline.c')
+lib_sources += files('embedded.c', 'events.c', 'mail.c', 'operations.c', 'pipeline.c')

@@ -1,31 +1,80 @@
 /* Operations, on their way from a handler to the transport. */
 #include <errno.h>
 
+#include "buf/heap.h"
 #include "channel/pipeline.h"
+
+/* About what an mbuf has. */
+#define NEW_BUF_BYTES 2048
 
 struct mr_buf *mr_buf_new(struct mr_ctx *ctx)
 {
-	return mr_buf_of(mr_frame_new(ctx->pipeline->transport->channels->frames));
+	struct mr_frames *frames = ctx->pipeline->transport->channels->frames;
+
+	return likely(frames) ? mr_buf_of(mr_frame_new(frames)) : mr_buf_alloc(NEW_BUF_BYTES);
+}
+
+/* A port cannot reach the heap, so the bytes are copied; in one go, so that all or none are. */
+static __rte_noinline int write_heap(struct mr_pipeline *pipeline, struct mr_buf *buf)
+{
+	const struct mr_transport *transport = pipeline->transport;
+	struct mr_buf *copy = NULL;
+	int error = -ENOBUFS;
+
+	if (!transport->channels->frames)
+		return transport->write(pipeline, buf);
+	if (!transport->write_bytes) {
+		if (mr_buf_len(buf) > UINT16_MAX)
+			error = -EMSGSIZE;
+		else if ((copy = mr_buf_copy_to_frames(buf, transport->channels->frames)))
+			error = transport->write(pipeline, copy);
+	} else if (!mr_buf_next_part(buf)) {
+		error = transport->write_bytes(pipeline, mr_buf_data(buf), mr_buf_len(buf));
+	} else if ((copy = mr_buf_flatten(buf))) {
+		error = write_heap(pipeline, copy);
+	}
+	mr_buf_free(buf);
+	return error;
+}
+
+static inline int write_from(struct mr_pipeline *pipeline, struct mr_ctx *from, struct mr_buf *buf)
+{
+	struct mr_ctx *ctx = mr_ctx_prev_with(from, MR_CALLBACK(write));
+
+	if (ctx)
+		return ctx->handler->write(ctx, buf);
+	if (unlikely(mr_buf_is_heap(buf)))
+		return write_heap(pipeline, buf);
+	return pipeline->transport->write(pipeline, buf);
 }
 
 int mr_write(struct mr_ctx *ctx, struct mr_buf *buf)
 {
-	struct mr_pipeline *pipeline = ctx->pipeline;
+	return likely(buf) ? write_from(ctx->pipeline, ctx->prev, buf) : -EINVAL;
+}
 
-	if (unlikely(!buf))
-		return -EINVAL;
-	ctx = mr_ctx_prev_with(ctx->prev, MR_CALLBACK(write));
-	return ctx ? ctx->handler->write(ctx, buf) : pipeline->transport->write(pipeline, buf);
+int mr_pipeline_write(struct mr_pipeline *pipeline, struct mr_buf *buf)
+{
+	return write_from(pipeline, mr_pipeline_last(pipeline), buf);
+}
+
+int mr_pipeline_write_copy(struct mr_pipeline *pipeline, const void *bytes, size_t len)
+{
+	struct mr_buf *buf = mr_buf_from(bytes, len);
+
+	return buf ? pipeline->transport->write(pipeline, buf) : -ENOBUFS;
 }
 
 int mr_write_bytes(struct mr_ctx *ctx, const void *bytes, size_t len)
 {
 	const struct mr_transport *transport = ctx->pipeline->transport;
+	bool is_last = !mr_ctx_prev_with(ctx->prev, MR_CALLBACK(write));
 
-	if (transport->write_bytes && !mr_ctx_prev_with(ctx->prev, MR_CALLBACK(write)))
+	if (is_last && transport->write_bytes)
 		return transport->write_bytes(ctx->pipeline, bytes, len);
 
-	struct mr_buf *buf = mr_buf_new(ctx);
+	/* A handler may hold what it is given. */
+	struct mr_buf *buf = is_last ? mr_buf_new(ctx) : mr_buf_alloc(len);
 
 	if (buf && mr_buf_append(buf, bytes, len) == 0)
 		return mr_write(ctx, buf);
@@ -33,11 +82,10 @@ int mr_write_bytes(struct mr_ctx *ctx, const void *bytes, size_t len)
 	return -ENOBUFS;
 }
 
-void mr_flush(struct mr_ctx *ctx)
+static inline void flush_from(struct mr_pipeline *pipeline, struct mr_ctx *from)
 {
-	struct mr_pipeline *pipeline = ctx->pipeline;
+	struct mr_ctx *ctx = mr_ctx_prev_with(from, MR_CALLBACK(flush));
 
-	ctx = mr_ctx_prev_with(ctx->prev, MR_CALLBACK(flush));
 	if (ctx) {
 		ctx->handler->flush(ctx);
 		return;
@@ -46,17 +94,36 @@ void mr_flush(struct mr_ctx *ctx)
 	pipeline->transport->flush(pipeline);
 }
 
-void mr_shutdown_output(struct mr_ctx *ctx)
+void mr_flush(struct mr_ctx *ctx)
 {
-	struct mr_pipeline *pipeline = ctx->pipeline;
+	flush_from(ctx->pipeline, ctx->prev);
+}
 
-	ctx = mr_ctx_prev_with(ctx->prev, MR_CALLBACK(shutdown_output));
+void mr_pipeline_flush(struct mr_pipeline *pipeline)
+{
+	flush_from(pipeline, mr_pipeline_last(pipeline));
+}
+
+static void shutdown_from(struct mr_pipeline *pipeline, struct mr_ctx *from)
+{
+	struct mr_ctx *ctx = mr_ctx_prev_with(from, MR_CALLBACK(shutdown_output));
+
 	if (ctx) {
 		ctx->handler->shutdown_output(ctx);
 		return;
 	}
 	mr_pipeline_mark(pipeline);
 	pipeline->transport->shutdown_output(pipeline);
+}
+
+void mr_shutdown_output(struct mr_ctx *ctx)
+{
+	shutdown_from(ctx->pipeline, ctx->prev);
+}
+
+void mr_pipeline_shutdown_output(struct mr_pipeline *pipeline)
+{
+	shutdown_from(pipeline, mr_pipeline_last(pipeline));
 }
 
 static void close_transport(struct mr_pipeline *pipeline, bool is_abort)
@@ -85,11 +152,7 @@ void mr_close(struct mr_ctx *ctx)
 
 void mr_pipeline_close(struct mr_pipeline *pipeline)
 {
-	struct mr_ctx *last = pipeline->first;
-
-	while (last && last->next)
-		last = last->next;
-	close_from(pipeline, last);
+	close_from(pipeline, mr_pipeline_last(pipeline));
 }
 
 void mr_abort(struct mr_ctx *ctx)
@@ -98,12 +161,35 @@ void mr_abort(struct mr_ctx *ctx)
 		close_transport(ctx->pipeline, true);
 }
 
+static void attend(struct mr_pipeline *pipeline)
+{
+	if (pipeline->transport->attend)
+		pipeline->transport->attend(pipeline);
+}
+
+void mr_pipeline_add_chore(struct mr_pipeline *pipeline)
+{
+	if (mr_pipeline_has(pipeline, MR_PIPELINE_ENDED))
+		return;
+	pipeline->flags |= MR_PIPELINE_HAS_REMOVED;
+	mr_pipeline_mark(pipeline);
+	attend(pipeline);
+}
+
 void mr_pause_reads(struct mr_ctx *ctx)
 {
-	if (ctx->is_removed)
+	if (ctx->is_removed || ctx->is_pausing)
 		return;
 	ctx->is_pausing = true;
 	ctx->pipeline->flags |= MR_PIPELINE_PAUSED;
+	attend(ctx->pipeline);
+}
+
+static bool is_paused_from(const struct mr_ctx *ctx)
+{
+	while (ctx && !ctx->is_pausing)
+		ctx = ctx->next;
+	return ctx;
 }
 
 void mr_resume_reads(struct mr_ctx *ctx)
@@ -113,11 +199,26 @@ void mr_resume_reads(struct mr_ctx *ctx)
 	if (!ctx->is_pausing)
 		return;
 	ctx->is_pausing = false;
-	for (ctx = pipeline->first; ctx; ctx = ctx->next)
-		if (ctx->is_pausing)
-			return;
-	pipeline->flags &= ~MR_PIPELINE_PAUSED;
-	mr_pipeline_mark(pipeline);
+	if (!is_paused_from(pipeline->first))
+		pipeline->flags &= ~MR_PIPELINE_PAUSED;
+	pipeline->flags |= MR_PIPELINE_HAS_RESUMED;
+	mr_pipeline_add_chore(pipeline);
+}
+
+bool mr_is_paused_after(const struct mr_ctx *ctx)
+{
+	return unlikely(mr_pipeline_has(ctx->pipeline, MR_PIPELINE_PAUSED)) &&
+	       is_paused_from(ctx->next);
+}
+
+void mr_ctx_set_congested(struct mr_ctx *ctx, bool is_congested)
+{
+	if (ctx->is_congested == is_congested)
+		return;
+	ctx->is_congested = is_congested;
+	if (is_congested)
+		ctx->pipeline->flags |= MR_PIPELINE_UNWRITABLE;
+	mr_pipeline_add_chore(ctx->pipeline);
 }
 
 bool mr_is_writable(const struct mr_ctx *ctx)

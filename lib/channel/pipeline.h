@@ -14,12 +14,13 @@
 
 #define MR_MAX_HANDLERS 64
 
+struct mr_channel;
 struct mr_pipeline;
 
 /* One loop's channels. */
 struct mr_channels {
 	struct mr_loop *loop;
-	struct mr_frames *frames;
+	struct mr_frames *frames; /* NULL if there is no port, and buffers are all on the heap */
 	struct mr_pipeline *marked, **marked_end;
 	size_t live; /* pipelines that have handlers */
 };
@@ -30,7 +31,7 @@ enum mr_settled { MR_SETTLED, MR_SETTLE_AGAIN, MR_SETTLED_AND_GONE };
 struct mr_transport {
 	struct mr_channels *channels;
 	int (*write)(struct mr_pipeline *pipeline, struct mr_buf *buf);
-	/* Optional. */
+	/* A stream has this; a transport of datagrams does not. */
 	int (*write_bytes)(struct mr_pipeline *pipeline, const void *bytes, size_t len);
 	void (*flush)(struct mr_pipeline *pipeline);
 	void (*shutdown_output)(struct mr_pipeline *pipeline);
@@ -38,6 +39,10 @@ struct mr_transport {
 	void (*close)(struct mr_pipeline *pipeline, bool is_abort);
 	enum mr_settled (*settle)(struct mr_pipeline *pipeline);
 	struct mr_endpoint (*endpoint)(const struct mr_pipeline *pipeline, bool is_local);
+	/* Optional. Reads were paused or resumed, or there are chores. */
+	void (*attend)(struct mr_pipeline *pipeline);
+	/* Set if the pipeline is an off-loop part of that channel's. */
+	struct mr_channel *outer;
 };
 
 struct mr_ctx {
@@ -46,6 +51,14 @@ struct mr_ctx {
 	struct mr_ctx *next, *prev;
 	void *arg;
 	bool is_removed, is_opened, is_pausing;
+	/* The library's own, which stay at their end of the pipeline and cannot be removed. */
+	bool stays_first, stays_last;
+	/* If it is removed, reads wait until its on_closed has passed on what it holds. */
+	bool holds_input;
+	/* The end of the stream waits, by pausing it, until it clears this and resumes. */
+	bool delays_eof;
+	/* It holds so much output that the channel is unwritable. */
+	bool is_congested;
 };
 
 enum mr_pipeline_flag {
@@ -58,8 +71,9 @@ enum mr_pipeline_flag {
 	MR_PIPELINE_UNWRITABLE = 1 << 6,
 	MR_PIPELINE_TOLD_UNWRITABLE = 1 << 7,
 	MR_PIPELINE_TOLD_EOF = 1 << 8,
-	MR_PIPELINE_HAS_REMOVED = 1 << 9,
+	MR_PIPELINE_HAS_REMOVED = 1 << 9, /* or has any other chore for mr_pipeline_reap */
 	MR_PIPELINE_STARTED = 1 << 10,
+	MR_PIPELINE_HAS_RESUMED = 1 << 11,
 };
 
 struct mr_pipeline {
@@ -73,6 +87,9 @@ struct mr_pipeline {
 	/* The first handler without state needs no allocation. */
 	struct mr_ctx built_in;
 };
+
+_Static_assert(sizeof(struct mr_pipeline) == 80,
+	       "a connection's cache lines are laid out for this");
 
 /* Names a callback by its place in a handler's table. */
 #define MR_CALLBACK(name) offsetof(struct mr_handler, name)
@@ -95,6 +112,15 @@ static inline struct mr_ctx *mr_ctx_prev_with(struct mr_ctx *ctx, size_t callbac
 	while (ctx && !mr_ctx_has(ctx, callback))
 		ctx = ctx->prev;
 	return ctx;
+}
+
+static inline struct mr_ctx *mr_pipeline_last(const struct mr_pipeline *pipeline)
+{
+	struct mr_ctx *last = pipeline->first;
+
+	while (last && last->next)
+		last = last->next;
+	return last;
 }
 
 static inline void mr_channels_init(struct mr_channels *channels, struct mr_frames *frames)
@@ -161,6 +187,27 @@ static inline void mr_pipeline_mark(struct mr_pipeline *pipeline)
 int mr_pipeline_start(struct mr_pipeline *pipeline, const struct mr_handler *handler, void *arg);
 void mr_pipeline_open(struct mr_pipeline *pipeline);
 
+/* mr_handler_add, with the first len bytes of the handler's state copied from state. */
+int mr_handler_add_with(struct mr_ctx *ctx, enum mr_place place, const struct mr_handler *handler,
+			void *arg, const void *state, size_t len, struct mr_ctx **added);
+
+/* Adds one of the library's own handlers to stay MR_FIRST or MR_LAST. NULL without memory. */
+struct mr_ctx *mr_pipeline_pin(struct mr_pipeline *pipeline, enum mr_place place,
+			       const struct mr_handler *handler, void *arg);
+
+/* Has mr_pipeline_reap called later in the turn. */
+void mr_pipeline_add_chore(struct mr_pipeline *pipeline);
+
+void mr_ctx_set_congested(struct mr_ctx *ctx, bool is_congested);
+
+/* These start after the last handler, and so pass through all of them. */
+int mr_pipeline_write(struct mr_pipeline *pipeline, struct mr_buf *buf);
+void mr_pipeline_flush(struct mr_pipeline *pipeline);
+void mr_pipeline_shutdown_output(struct mr_pipeline *pipeline);
+
+/* A write_bytes for a transport whose write takes heap buffers. */
+int mr_pipeline_write_copy(struct mr_pipeline *pipeline, const void *bytes, size_t len);
+
 /* Closes it as its last handler would, through all of them. */
 void mr_pipeline_close(struct mr_pipeline *pipeline);
 
@@ -176,7 +223,7 @@ void mr_pipeline_error(struct mr_pipeline *pipeline, int error);
 /* For a pipeline that the transport has made unwritable. Returns whether it fired anything. */
 bool mr_pipeline_tell_writability(struct mr_pipeline *pipeline, bool has_drained);
 
-/* Ends removed handlers. Returns whether there were any. */
+/* Ends removed handlers and tells of resumed reads. Returns whether there was any such chore. */
 bool mr_pipeline_reap(struct mr_pipeline *pipeline);
 
 /* Fires error, unless it is 0, and ends every handler. Does nothing a second time. */

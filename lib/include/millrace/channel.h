@@ -51,9 +51,13 @@ struct mr_handler {
 	void (*flush)(struct mr_ctx *ctx);
 	void (*shutdown_output)(struct mr_ctx *ctx);
 	void (*close)(struct mr_ctx *ctx);
+
+	/* Some handler has resumed reads: the time to pass on what was held back meanwhile. Every
+	 * handler gets it. */
+	void (*on_resume)(struct mr_ctx *ctx);
 };
 
-/* An empty buffer for the caller to own, or NULL if the loop's pool is empty. */
+/* An empty buffer for the caller to fill and write at once, or NULL if the loop's pool is empty. */
 struct mr_buf *mr_buf_new(struct mr_ctx *ctx);
 
 /*
@@ -83,6 +87,9 @@ void mr_abort(struct mr_ctx *ctx);
 void mr_pause_reads(struct mr_ctx *ctx);
 void mr_resume_reads(struct mr_ctx *ctx);
 
+/* Whether a handler after ctx has paused reads. One that makes many reads of one should stop. */
+bool mr_is_paused_after(const struct mr_ctx *ctx);
+
 /* False from the write that passes the high watermark until the low one is reached. */
 bool mr_is_writable(const struct mr_ctx *ctx);
 
@@ -111,10 +118,21 @@ int mr_handler_add(struct mr_ctx *ctx, enum mr_place place, const struct mr_hand
 /* The handler gets nothing more but on_closed, later in this turn. It may remove itself. */
 void mr_handler_remove(struct mr_ctx *ctx);
 
+/*
+ * Removes a handler and adds another in its place, which gets any input that the first still
+ * holds. Fails as mr_handler_add does, changing nothing; -ENOENT if ctx was removed already.
+ */
+int mr_handler_replace(struct mr_ctx *ctx, const struct mr_handler *handler, void *arg,
+		       struct mr_ctx **added);
+
+/* The channel's first ctx with this handler, or NULL. */
+struct mr_ctx *mr_handler_find(const struct mr_ctx *ctx, const struct mr_handler *handler);
+
 /* The handler's state_bytes for this channel, and the arg that it was added with. */
 void *mr_ctx_state(struct mr_ctx *ctx);
 void *mr_ctx_arg(const struct mr_ctx *ctx);
 
+/* NULL for a handler that is bound to a pool. */
 struct mr_loop *mr_ctx_loop(const struct mr_ctx *ctx);
 
 /* A UDP port that is not connected has a remote endpoint of zeros. */

@@ -1,1 +1,4 @@
-unit_tests += {}
+channel_rig = files('rig.c')
+unit_tests += {
+  'channel': channel_rig + files('main.c', 'pipeline.c'),
+}
