@@ -24,6 +24,7 @@ tuning_args = cc.get_supported_arguments('-fno-tree-slp-vectorize', '-mno-stv')
 public_includes = include_directories('include')
 private_includes = include_directories('.')
 lib_dependencies = [dpdk, numa, threads, libm, dependency('libpcap')]
+lib_dependencies += [dependency('inih'), dependency('jansson')]
 
 millrace_lib = static_library('millrace', lib_sources,
   c_args: lto_args + tuning_args,

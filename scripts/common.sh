@@ -12,6 +12,7 @@ export PYTHONDONTWRITEBYTECODE=1
 # shellcheck disable=SC2034
 BASE_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev python3
 	iproute2 util-linux)
+BASE_PACKAGES+=(libinih-dev libjansson-dev libpcap-dev)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2

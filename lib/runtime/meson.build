@@ -1,2 +1,3 @@
+lib_sources += files('config_file.c')
 lib_sources += files('eal.c', 'host.c', 'option_table.c', 'report.c', 'runtime.c', 'server.c',
                      'settings.c', 'signals.c')

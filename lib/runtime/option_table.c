@@ -58,7 +58,7 @@ static int add_to_index(struct option_index *index, const struct mr_option *opti
 	return 0;
 }
 
-static int apply(const struct mr_option *option, const char *value)
+int mr_option_set(const struct mr_option *option, const char *place, const char *value)
 {
 	const char *expected = NULL;
 
@@ -69,14 +69,22 @@ static int apply(const struct mr_option *option, const char *value)
 	} else if (option->parse) {
 		expected = option->parse(option->arg, value);
 	} else if (!mr_parse_number(value, option->min, option->max, option->number)) {
-		mr_log(MR_LOG_ERROR, "--%s %s: expected a whole number from %u to %u", option->name,
-		       value, option->min, option->max);
+		mr_log(MR_LOG_ERROR, "%s %s: expected a whole number from %u to %u", place, value,
+		       option->min, option->max);
 		return -EINVAL;
 	}
 	if (!expected)
 		return 0;
-	mr_log(MR_LOG_ERROR, "--%s %s: expected %s", option->name, value, expected);
+	mr_log(MR_LOG_ERROR, "%s %s: expected %s", place, value, expected);
 	return -EINVAL;
+}
+
+static int apply(const struct mr_option *option, const char *value)
+{
+	char place[128];
+
+	snprintf(place, sizeof(place), "--%s", option->name);
+	return mr_option_set(option, place, value);
 }
 
 static int complain(const struct option_index *index, const char *word)
@@ -112,16 +120,37 @@ static int read_words(const struct option_index *index, int argc, char **argv)
 	return -EINVAL;
 }
 
-int mr_options_parse(const struct mr_option *const *tables, int argc, char **argv)
+static int build_index(struct option_index *index, const struct mr_option *const *tables)
 {
-	struct option_index index = { 0 };
 	int err;
 
 	for (; *tables; tables++)
 		for (const struct mr_option *option = *tables; option->name; option++)
-			if ((err = add_to_index(&index, option)))
+			if ((err = add_to_index(index, option)))
 				return err;
-	return read_words(&index, argc, argv);
+	return 0;
+}
+
+int mr_options_check(const struct mr_option *const *tables)
+{
+	return build_index(&(struct option_index){ 0 }, tables);
+}
+
+int mr_options_parse(const struct mr_option *const *tables, int argc, char **argv)
+{
+	struct option_index index = { 0 };
+	int err = build_index(&index, tables);
+
+	return err ? err : read_words(&index, argc, argv);
+}
+
+const struct mr_option *mr_options_find(const struct mr_option *const *tables, const char *name)
+{
+	for (; *tables; tables++)
+		for (const struct mr_option *option = *tables; option->name; option++)
+			if (strcmp(option->name, name) == 0)
+				return option;
+	return NULL;
 }
 
 void mr_options_describe(const struct mr_option *table, FILE *out)

@@ -131,15 +131,14 @@ static int open_network(struct mr_runtime *runtime)
 	return start_loops(runtime);
 }
 
-static int start_eal(struct mr_runtime *runtime, char **argv,
-		     const struct mr_runtime_options *options)
+static int start_eal(struct mr_runtime *runtime, const struct mr_runtime_options *options)
 {
 	int err = options->check ? options->check(options->arg) : 0;
 
 	if (err)
 		return err;
 	mr_signals_catch();
-	if ((err = mr_eal_start(runtime->settings.eal_argc, argv)))
+	if ((err = mr_eal_start(runtime->settings.eal.count, runtime->settings.eal.words)))
 		mr_signals_restore();
 	return err;
 }
@@ -159,7 +158,7 @@ int mr_runtime_create(struct mr_runtime **runtime, int argc, char **argv,
 	if (!options)
 		options = &defaults;
 	if ((err = mr_settings_read(&made->settings, argc, argv, options)) ||
-	    made->settings.answered || (err = start_eal(made, argv, options))) {
+	    made->settings.answered || (err = start_eal(made, options))) {
 		free(made);
 		return err;
 	}

@@ -15,6 +15,11 @@
 #define MIN_IPV6_MTU 1280
 #define MAX_VALUE_BYTES 256
 
+struct command_line {
+	int argc;
+	char **argv;
+};
+
 /* What follows `name=`, or NULL if field is something else. */
 static const char *value_of(const char *field, const char *name)
 {
@@ -166,14 +171,54 @@ static int check(const struct mr_settings *settings)
 	return 0;
 }
 
-static int read_options(struct mr_settings *settings, int argc, char **argv,
+/* If argv[*i] is --config, returns its file and moves *i to its last word. */
+static const char *config_at(const struct command_line *line, int *i)
+{
+	if (strcmp(line->argv[*i], "--config") == 0 && *i + 1 < line->argc)
+		return line->argv[++*i];
+	return value_of(line->argv[*i], "--config");
+}
+
+/* Files are read before the rest of the line, so this only catches one that was not. */
+static const char *check_config(void *arg, const char *value)
+{
+	const struct command_line *line = arg;
+
+	for (int i = 1; i < line->argc; i++)
+		if (config_at(line, &i) == value)
+			return NULL;
+	return "--config to be on the command line, and spelled in full";
+}
+
+static int read_files(struct mr_settings *settings, const struct command_line *line,
+		      const struct mr_option *const *tables)
+{
+	int err = mr_options_check(tables);
+
+	for (int i = 1; i < line->argc && !err; i++) {
+		const char *path = config_at(line, &i);
+
+		if (path)
+			err = mr_config_file_read(path, tables, &settings->eal);
+	}
+	return err;
+}
+
+static int read_options(struct mr_settings *settings, const struct command_line *line,
 			const struct mr_option *common, const struct mr_runtime_options *program)
 {
 	const struct mr_option *const tables[] = { common, program->options, NULL };
-	int dashes = find_word(argc, argv, "--");
+	int dashes = find_word(line->argc, line->argv, "--"), err;
 
-	settings->eal_argc = dashes;
-	return dashes < argc ? mr_options_parse(tables, argc - dashes, argv + dashes) : 0;
+	mr_eal_words_add(&settings->eal, line->argv[0]);
+	if ((err = read_files(settings, line, tables)))
+		return err;
+	for (int i = 1; i < dashes; i++)
+		if (!config_at(line, &i) && !mr_eal_words_add(&settings->eal, line->argv[i]))
+			return -EINVAL;
+	if (dashes == line->argc)
+		return 0;
+	return mr_options_parse(tables, line->argc - dashes, line->argv + dashes);
 }
 
 int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
@@ -183,6 +228,7 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 	bool help = find_word(argc, argv, "--help") < argc || find_word(argc, argv, "-h") < argc;
 	bool version = find_word(argc, argv, "--version") < argc;
 	struct mr_net_options *net = &settings->net;
+	struct command_line line = { argc, argv };
 	uint32_t buffer_mb = 0;
 	const struct mr_option common[] = {
 		{ "addr", "ADDR/LEN[,dev=NAME][,vlan=ID]",
@@ -196,6 +242,10 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 		  .min = 1, .max = UINT16_MAX },
 		{ "mtu", "BYTES", "the links' MTU [1500]", .number = &settings->mtu,
 		  .min = MR_MIN_MTU, .max = MR_MAX_MTU },
+		{ "rx-ring", "N", "descriptors in each receive queue [by the driver]",
+		  .number = &settings->rx_ring, .min = 64, .max = 32768 },
+		{ "tx-ring", "N", "descriptors in each transmit queue [by the driver]",
+		  .number = &settings->tx_ring, .min = 64, .max = 32768 },
 		{ "max-conns", "N", "TCP connections [65536, or fewer if memory is short]",
 		  .number = &net->max_conns, .min = 1, .max = 1 << 30 },
 		{ "buffer-mb", "MIB", "each worker's limit for queued data [256]",
@@ -211,6 +261,8 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 		{ "stats", NULL, "print rates every second", .flag = &settings->stats },
 		{ "log-flows", NULL, "print a line for each new connection",
 		  .flag = &net->log_flows },
+		{ "config", "FILE", "an INI file of options, with EAL's under [eal]; may repeat",
+		  .parse = check_config, .arg = &line },
 		{ "help", NULL, "print this and exit", .flag = &help },
 		{ "version", NULL, "print the version and exit", .flag = &version },
 		{ 0 },
@@ -224,7 +276,7 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 	settings->port = program->port;
 	settings->mtu = RTE_ETHER_MTU;
 	settings->drain_seconds = program->drain_seconds;
-	if (!help && !version && (err = read_options(settings, argc, argv, common, program)))
+	if (!help && !version && (err = read_options(settings, &line, common, program)))
 		return err;
 	net->buffer_bytes = (size_t)buffer_mb << 20;
 

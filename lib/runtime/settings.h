@@ -6,12 +6,14 @@
 
 #include <millrace/runtime.h>
 
+#include "runtime/config_file.h"
+
 #define MR_MAX_ADDRESS_OPTIONS 256
 #define MR_MAX_ROUTE_OPTIONS 1024
 
 struct mr_settings {
 	bool answered; /* --help or --version was, and nothing else is set */
-	int eal_argc; /* EAL's are the first words of argv */
+	struct mr_eal_words eal; /* the program's name, the files' words, then the line's */
 
 	struct mr_net_options net; /* its addresses and routes are those below */
 	struct mr_net_address addresses[MR_MAX_ADDRESS_OPTIONS];
@@ -19,6 +21,7 @@ struct mr_settings {
 	struct mr_net_route routes[MR_MAX_ROUTE_OPTIONS];
 
 	uint32_t port, mtu, drain_seconds;
+	uint32_t rx_ring, tx_ring; /* 0: by the driver */
 	bool admit_on_worker, stats;
 };
 

@@ -12,7 +12,8 @@ MR_BEGIN_DECLS
 struct mr_group;
 struct mr_runtime;
 
-/* A command-line option. Set one of flag, number, text and parse. */
+/* An option, for the command line and for --config files. Set one of flag, number, text and parse.
+ */
 struct mr_option {
 	const char *name; /* without the dashes */
 	const char *value_name; /* for --help; a flag has none */
@@ -21,7 +22,7 @@ struct mr_option {
 	bool *flag;
 	uint32_t *number;
 	uint32_t min, max;
-	const char **text; /* points into argv */
+	const char **text; /* lasts as long as argv */
 	/* Called each time that the option is given. Returns NULL, or what it expected instead. */
 	const char *(*parse)(void *arg, const char *value);
 	void *arg;

@@ -1,5 +1,6 @@
 unit_tests += {
   'settings': files('settings.c') + log_capture,
+  'config_file': files('config_file.c') + log_capture,
   'lifecycle': files('lifecycle.c'),
 }
 

@@ -38,7 +38,7 @@ static void an_address_alone_leaves_the_defaults(void **state)
 {
 	(void)state;
 	assert_int_equal(read_line("-l 0-1 --no-pci -- --addr 192.0.2.2/24"), 0);
-	assert_int_equal(settings.eal_argc, 4);
+	assert_int_equal(settings.eal.count, 4);
 	assert_int_equal(settings.port, 7);
 	assert_int_equal(settings.mtu, 1500);
 	assert_int_equal(settings.net.max_conns, 0);
