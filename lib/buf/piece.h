@@ -116,7 +116,7 @@ static inline struct mr_piece *mr_piece_new(struct mr_store *store, uint32_t seq
 	return piece;
 }
 
-static inline void mr_piece_free(struct mr_store *store, struct mr_piece *piece)
+static __rte_always_inline void mr_piece_free(struct mr_store *store, struct mr_piece *piece)
 {
 	if (piece->keeps_mbuf) {
 		struct rte_mbuf *m = mr_piece_mbuf(piece);

@@ -256,8 +256,7 @@ static inline enum stop check_allowance(const struct mr_tcb *tcb, struct allowan
 	return likely(left.segments) ? SENT_ALL : BY_BURST;
 }
 
-static __rte_noinline enum stop send_repairs(struct mr_tcp_host *host, struct mr_tcb *tcb,
-					     struct allowance *left)
+static enum stop send_repairs(struct mr_tcp_host *host, struct mr_tcb *tcb, struct allowance *left)
 {
 	struct mr_scoreboard *board = &tcb->recovery->board;
 
@@ -341,7 +340,7 @@ static double pace(const struct mr_tcb *tcb)
 	return (tcb->cwnd < tcb->ssthresh / 2 ? 2 : 1.25) * tcb->cwnd / (tcb->srtt_us8 / 8.0);
 }
 
-static __rte_noinline uint32_t paced_bytes(const struct mr_tcp_host *host, struct mr_tcb *tcb)
+static uint32_t paced_bytes(const struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
 	uint32_t ahead_us = tcb->pace_at_us - host->now_us;
 
@@ -383,35 +382,40 @@ static __rte_noinline void wait_for(struct mr_tcp_host *host, struct mr_tcb *tcb
 	}
 }
 
+/* The same as send_flushed, after repairs, and at the pace and rate that apply. */
+static __rte_noinline enum stop send_with_care(struct mr_tcp_host *host, struct mr_tcb *tcb)
+{
+	if (mr_tcb_has(tcb, MR_MSS_REDUCED))
+		mr_mtu_consider_raising(host, tcb);
+
+	bool paced = is_paced(tcb);
+	const uint32_t most_bytes = paced ? paced_bytes(host, tcb) : UINT32_MAX;
+	struct allowance left = { MR_BURST, most_bytes };
+	enum stop stop = tcb->recovery ? send_repairs(host, tcb, &left) : SENT_ALL;
+
+	if (stop == SENT_ALL)
+		stop = send_flushed(host, tcb, &left);
+	if (paced)
+		tcb->pace_at_us += (uint32_t)((most_bytes - left.bytes) / pace(tcb));
+	if (tcb->recovery)
+		tcb->recovery->reduction.sent_bytes += most_bytes - left.bytes;
+	return stop;
+}
+
 static __rte_always_inline enum stop send_data(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
 	uint32_t old_nxt = tcb->snd_nxt, idle_ms = host->now_ms - tcb->progress_at_ms;
 	bool was_idle = !mr_tcb_flight(tcb);
 
-	if (unlikely(was_idle && idle_ms >= tcb->options->rto_min_ms &&
-		     tcb->timer != MR_TIMER_PERSIST))
+	if (unlikely(idle_ms >= tcb->options->rto_min_ms) && was_idle &&
+	    tcb->timer != MR_TIMER_PERSIST)
 		mr_congestion_restart(host, tcb, idle_ms);
-	if (unlikely(mr_tcb_has(tcb, MR_MSS_REDUCED)))
-		mr_mtu_consider_raising(host, tcb);
 
-	bool paced = is_paced(tcb);
-	const uint32_t most_bytes = unlikely(paced) ? paced_bytes(host, tcb) : UINT32_MAX;
-	struct allowance left = { MR_BURST, most_bytes };
-	enum stop stop = SENT_ALL;
+	enum stop stop =
+		unlikely(tcb->recovery || is_paced(tcb) || mr_tcb_has(tcb, MR_MSS_REDUCED))
+			? send_with_care(host, tcb)
+			: send_flushed(host, tcb, &(struct allowance){ MR_BURST, UINT32_MAX });
 
-	if (unlikely(tcb->recovery)) {
-		struct allowance after_repairs = left;
-
-		stop = send_repairs(host, tcb, &after_repairs);
-		left = after_repairs;
-	}
-	if (likely(stop == SENT_ALL))
-		stop = send_flushed(host, tcb, &left);
-
-	if (unlikely(paced))
-		tcb->pace_at_us += (uint32_t)((most_bytes - left.bytes) / pace(tcb));
-	if (unlikely(tcb->recovery))
-		tcb->recovery->reduction.sent_bytes += most_bytes - left.bytes;
 	if (tcb->snd_nxt != old_nxt) {
 		/* This looks like a dialogue, in which replies carry the ACKs. */
 		tcb->quick_acks = 0;
@@ -439,7 +443,7 @@ static __rte_noinline void acknowledge(struct mr_tcp_host *host, struct mr_tcb *
 	mr_backlog_free_if_empty(host->store, tcb);
 }
 
-inline bool mr_tcp_output(struct mr_tcp_host *host, struct mr_tcb *tcb)
+bool mr_tcp_output(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
 	if (unlikely(tcb->state < MR_ESTABLISHED))
 		return false;

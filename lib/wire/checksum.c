@@ -15,8 +15,7 @@ MR_WIDEST_VECTORS uint64_t mr_sum_long(const void *bytes, size_t len)
 		wrapped += word;
 		high += word >> 32;
 	}
-	/* What is left of the wrapped total without the high halves is the low halves. */
-	return high + (wrapped - (high << 32)) + mr_sum_short(at + 8 * count, len % 64);
+	return mr_sum_unwrap(wrapped, high) + mr_sum_short(at + 8 * count, len % 64);
 }
 
 uint64_t mr_sum_chain(const struct rte_mbuf *m, size_t offset, size_t len)

@@ -27,36 +27,38 @@ static inline uint64_t mr_sum_addr(const struct mr_ip_addr *addr)
 	return mr_sum_word(addr->words[0]) + mr_sum_word(addr->words[1]);
 }
 
-static inline uint64_t mr_sum_load(const uint8_t *at)
-{
-	uint64_t word;
+typedef uint64_t mr_word_pair __attribute__((vector_size(16), aligned(1), may_alias));
 
-	memcpy(&word, at, sizeof(word));
-	return word;
+/* Adds 64-bit words and lets them wrap: without the high halves, the low halves' sum is left. */
+static inline uint64_t mr_sum_unwrap(uint64_t wrapped, uint64_t high_halves)
+{
+	return high_halves + (wrapped - (high_halves << 32));
 }
 
 static inline uint64_t mr_sum_short(const void *bytes, size_t len)
 {
-	const uint8_t *at = bytes, *end = at + len;
-	unsigned __int128 sum = 0;
+	static const uint16_t masks[16] = { [8] = 0xffff, 0xffff, 0xffff, 0xffff,
+					    0xffff,	  0xffff, 0xffff, 0xffff };
+	const uint8_t *at = bytes;
+	size_t even = len & ~(size_t)1, whole = len & ~(size_t)15;
+	uint64_t sum = len & 1 ? rte_cpu_to_le_16(at[even]) : 0;
 
-	if (unlikely(len < 8)) {
-		uint64_t word = 0;
+	if (unlikely(!whole)) {
+		for (size_t i = 0; i < even; i += 2)
+			sum += rte_cpu_to_le_16(at[i] | at[i + 1] << 8);
+		return sum;
+	}
 
-		memcpy(&word, at, len);
-		return mr_sum_word(word);
+	/* The last sixteen bytes, less those that the loop covers. */
+	mr_word_pair wrapped = *(const mr_word_pair *)(at + even - 16) &
+			       *(const mr_word_pair *)(masks + (even - whole) / 2);
+	mr_word_pair high = wrapped >> 32;
+
+	for (const uint8_t *end = at + whole; at < end; at += 16) {
+		wrapped += *(const mr_word_pair *)at;
+		high += *(const mr_word_pair *)at >> 32;
 	}
-	for (; end - at > 32; at += 32) {
-		sum += mr_sum_load(at);
-		sum += mr_sum_load(at + 8);
-		sum += mr_sum_load(at + 16);
-		sum += mr_sum_load(at + 24);
-	}
-	for (; end - at > 8; at += 8)
-		sum += mr_sum_load(at);
-	/* The last word overlaps the one before it; what they share is shifted out. */
-	sum += rte_cpu_to_le_64(rte_le_to_cpu_64(mr_sum_load(end - 8)) >> (8 * (8 - (end - at))));
-	return mr_sum_word(sum) + (uint64_t)(sum >> 64);
+	return sum + mr_sum_unwrap(wrapped[0] + wrapped[1], high[0] + high[1]);
 }
 
 static inline uint64_t mr_sum(const void *bytes, size_t len)

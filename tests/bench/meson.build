@@ -1,2 +1,3 @@
 subdir('echo')
 subdir('executors')
+subdir('stack')
