@@ -6,7 +6,7 @@
 
 #include "base/count.h"
 
-#define MR_BURST 32
+#define MR_BURST 64
 #define MR_TX_QUEUE_FRAMES 1024
 #define MR_SPARE_FRAMES (2 * MR_BURST)
 
