@@ -18,16 +18,13 @@ if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none' and get_option('o
   no_lto_link_args = ['-fno-lto']
 endif
 
-# Pairing neighbouring fields in vectors makes loads wait for the narrower stores before them.
-tuning_args = cc.get_supported_arguments('-fno-tree-slp-vectorize', '-mno-stv')
-
 public_includes = include_directories('include')
 private_includes = include_directories('.')
 lib_dependencies = [dpdk, numa, threads, libm, dependency('libpcap')]
 lib_dependencies += [dependency('inih'), dependency('jansson')]
 
 millrace_lib = static_library('millrace', lib_sources,
-  c_args: lto_args + tuning_args,
+  c_args: lto_args,
   pic: false,
   include_directories: [public_includes, private_includes],
   dependencies: lib_dependencies)
@@ -35,7 +32,7 @@ millrace_lib = static_library('millrace', lib_sources,
 # For programs: public headers only.
 millrace = declare_dependency(
   link_with: millrace_lib,
-  compile_args: lto_args + tuning_args,
+  compile_args: lto_args,
   link_args: lto_link_args,
   include_directories: public_includes,
   dependencies: threads)
