@@ -2,7 +2,7 @@
  * Prints the nanoseconds that the stack and an echo handler spend on each message, with no driver.
  *
  * usage: replay EAL-ARGUMENTS -- CONNECTIONS SIZE plain|linux ADDRESS-STEP SECONDS
- * CONNECTIONS is a multiple of 32.
+ * CONNECTIONS is a multiple of MR_BURST.
  */
 #include <stdio.h>
 #include <stdlib.h>
