@@ -3,3 +3,4 @@ test('simulated_test', executable('simulated_test', 'simulated_test.c', dependen
 foreach name : ['fork_join', 'offload']
   executable(name, name + '.c', dependencies: millrace)
 endforeach
+executable('blocking_work', 'blocking_work.c', dependencies: millrace)

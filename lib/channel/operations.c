@@ -128,7 +128,7 @@ void mr_pipeline_shutdown_output(struct mr_pipeline *pipeline)
 
 static void close_transport(struct mr_pipeline *pipeline, bool is_abort)
 {
-	pipeline->flags |= MR_PIPELINE_CLOSING;
+	pipeline->flags |= MR_PIPELINE_CLOSING | (is_abort ? MR_PIPELINE_ABORTED : 0);
 	mr_pipeline_mark(pipeline);
 	pipeline->transport->close(pipeline, is_abort);
 }
@@ -159,6 +159,16 @@ void mr_abort(struct mr_ctx *ctx)
 {
 	if (!mr_pipeline_has(ctx->pipeline, MR_PIPELINE_ENDED))
 		close_transport(ctx->pipeline, true);
+}
+
+void mr_ctx_lose_write(struct mr_ctx *ctx, int error)
+{
+	/* Output that has been shut down has nothing after the gap. */
+	if (error == -EPIPE)
+		return;
+	mr_fire_error(ctx, error);
+	if (ctx->pipeline->transport->write_bytes)
+		mr_abort(ctx);
 }
 
 static void attend(struct mr_pipeline *pipeline)

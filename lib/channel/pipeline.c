@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "channel/handle.h"
+
 struct allocated_ctx {
 	struct mr_ctx ctx;
 	max_align_t state[];
@@ -203,6 +205,8 @@ static void end_handler(struct mr_ctx *ctx)
 	if (ctx->handler->on_closed)
 		ctx->handler->on_closed(ctx);
 	mr_resume_reads(ctx);
+	if (pipeline->first->stays_first && pipeline->first != ctx)
+		mr_channel_forget(pipeline->first->arg, ctx);
 	*(ctx->prev ? &ctx->prev->next : &pipeline->first) = ctx->next;
 	if (ctx->next)
 		ctx->next->prev = ctx->prev;

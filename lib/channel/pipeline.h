@@ -74,6 +74,7 @@ enum mr_pipeline_flag {
 	MR_PIPELINE_HAS_REMOVED = 1 << 9, /* or has any other chore for mr_pipeline_reap */
 	MR_PIPELINE_STARTED = 1 << 10,
 	MR_PIPELINE_HAS_RESUMED = 1 << 11,
+	MR_PIPELINE_ABORTED = 1 << 12,
 };
 
 struct mr_pipeline {
@@ -199,6 +200,9 @@ struct mr_ctx *mr_pipeline_pin(struct mr_pipeline *pipeline, enum mr_place place
 void mr_pipeline_add_chore(struct mr_pipeline *pipeline);
 
 void mr_ctx_set_congested(struct mr_ctx *ctx, bool is_congested);
+
+/* A write has failed and its writer cannot be told. A stream is aborted, not left with a gap. */
+void mr_ctx_lose_write(struct mr_ctx *ctx, int error);
 
 /* These start after the last handler, and so pass through all of them. */
 int mr_pipeline_write(struct mr_pipeline *pipeline, struct mr_buf *buf);

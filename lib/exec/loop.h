@@ -8,6 +8,7 @@
 #include "exec/group.h"
 #include "exec/job.h"
 #include "exec/launcher.h"
+#include "exec/loop_references.h"
 #include "exec/task_queue.h"
 #include "exec/wait_set.h"
 
@@ -74,10 +75,6 @@ extern _Thread_local struct mr_loop *mr_current_loop;
  */
 struct mr_loop *mr_loop_enter(struct mr_loop *loop);
 void mr_loop_leave(struct mr_loop *previous);
-
-/* Any thread. Keeps loop's memory, though not its thread, past mr_loop_destroy. */
-void mr_loop_retain(struct mr_loop *loop);
-void mr_loop_release(struct mr_loop *loop);
 
 static inline void mr_loop_lock(struct mr_loop *loop)
 {

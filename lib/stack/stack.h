@@ -68,6 +68,7 @@ struct mr_net {
 	_Atomic(struct mr_listener *) listeners[MR_LISTENER_BUCKETS];
 	pthread_mutex_t listeners_lock;
 	struct mr_list all_listeners;
+	atomic_uint registrations; /* says which worker is next */
 };
 
 /* The calling loop's part of its network, or NULL. */

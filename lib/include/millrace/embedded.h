@@ -10,6 +10,8 @@
 
 #include <millrace/channel.h>
 
+MR_BEGIN_DECLS
+
 struct mr_embedded;
 
 /* Output not yet taken makes the channel unwritable above this, and writable again at half. */
@@ -71,5 +73,7 @@ int mr_embedded_take_error(struct mr_embedded *channel);
 bool mr_embedded_is_open(const struct mr_embedded *channel);
 bool mr_embedded_has_sent_eof(const struct mr_embedded *channel);
 bool mr_embedded_was_aborted(const struct mr_embedded *channel);
+
+MR_END_DECLS
 
 #endif

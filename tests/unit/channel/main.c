@@ -2,5 +2,7 @@
 
 int main(void)
 {
-	return run_pipeline_tests() != 0;
+	return run_pipeline_tests() + run_handle_tests() + run_thread_tests() +
+		       run_network_tests() !=
+	       0;
 }

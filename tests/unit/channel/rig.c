@@ -166,6 +166,32 @@ const struct mr_handler echo = { .on_read = write_back,
 				 .on_unwritable = mr_pause_reads,
 				 .on_writable = mr_resume_reads };
 
+static int keep_task(struct mr_executor *executor, struct mr_task *task)
+{
+	struct by_hand *by_hand = MR_CONTAINER_OF(executor, struct by_hand, executor);
+
+	assert_in_range(by_hand->count, 0, COUNT_OF(by_hand->tasks) - 1);
+	if (!by_hand->refusal)
+		by_hand->tasks[by_hand->count++] = task;
+	return by_hand->refusal;
+}
+
+struct mr_executor *start_by_hand(struct by_hand *by_hand)
+{
+	*by_hand = (struct by_hand){ .executor.execute = keep_task };
+	return &by_hand->executor;
+}
+
+unsigned run_by_hand(struct by_hand *by_hand)
+{
+	const struct by_hand waiting = *by_hand;
+
+	by_hand->count = 0;
+	for (unsigned i = 0; i < waiting.count; i++)
+		waiting.tasks[i]->run(waiting.tasks[i]);
+	return waiting.count;
+}
+
 struct world make_world(unsigned server_loops, const struct mr_sim_link *link)
 {
 	const struct mr_sim_host_options server = { .addresses = "192.0.2.2/24",

@@ -39,6 +39,18 @@ void clear_journal(void);
 /* Writes back what it reads, and stops reading while it cannot write. */
 extern const struct mr_handler echo;
 
+/* An executor whose tasks wait until the test runs them. */
+struct by_hand {
+	struct mr_executor executor;
+	struct mr_task *tasks[8];
+	unsigned count;
+	int refusal;
+};
+
+struct mr_executor *start_by_hand(struct by_hand *by_hand);
+/* Returns how many there were. */
+unsigned run_by_hand(struct by_hand *by_hand);
+
 /* A server at 192.0.2.2, and a client of one loop. */
 struct world {
 	struct mr_sim *sim;
