@@ -1,4 +1,4 @@
-"""Runs l4echo, and reads what it prints."""
+"""Runs a program, and reads what it prints."""
 import os
 import re
 import signal
@@ -33,11 +33,13 @@ def wait_until(condition, what):
 
 
 class Server:
+    name = "l4echo"
+
     def __init__(self, arguments, launcher=()):
-        program = Path(os.environ["MR_BUILD"], "apps/l4echo/l4echo")
+        program = Path(os.environ["MR_BUILD"], "apps", self.name, self.name)
         self.command = [*launcher, "setarch", "--addr-no-randomize", str(program), *arguments]
         # Files, not pipes: a full pipe would stop the server.
-        self.folder = tempfile.TemporaryDirectory(prefix="l4echo")
+        self.folder = tempfile.TemporaryDirectory(prefix=self.name)
         with open(self.path("out"), "w") as out, open(self.path("err"), "w") as err:
             # --foreground passes a signal on once; otherwise the whole group gets it again.
             self.process = subprocess.Popen(
@@ -63,9 +65,9 @@ class Server:
 
     def wait_ready(self):
         wait_until(lambda: re.search(r"\bready\b", self.stdout) or self.process.poll() is not None,
-                   "l4echo to be ready")
+                   f"{self.name} to be ready")
         if self.process.poll() is not None:
-            raise AssertionError(f"l4echo did not start{self.transcript()}")
+            raise AssertionError(f"{self.name} did not start{self.transcript()}")
 
     def signal(self, number):
         self.signalled = True
@@ -75,16 +77,16 @@ class Server:
         try:
             return self.process.wait(PATIENCE_S)
         except subprocess.TimeoutExpired:
-            raise AssertionError(f"l4echo did not end{self.transcript()}") from None
+            raise AssertionError(f"{self.name} did not end{self.transcript()}") from None
 
     def stop(self):
         """Requires a clean end with no buffer leaked. Returns the counters of all lcores."""
         if not self.signalled:
             if self.process.poll() is not None:
-                raise AssertionError(f"l4echo ended by itself{self.transcript()}")
+                raise AssertionError(f"{self.name} ended by itself{self.transcript()}")
             self.signal(signal.SIGINT)
         if self.wait() or not re.search(r"^buffers: all [1-9]\d* returned$", self.stdout, re.M):
-            raise AssertionError(f"l4echo did not end cleanly{self.transcript()}")
+            raise AssertionError(f"{self.name} did not end cleanly{self.transcript()}")
         return sum((counters for _, counters in self.lcores().values()), Counter())
 
     def close(self):
