@@ -7,6 +7,7 @@
 #include "tcp/tcp.h"
 
 #define RAISE_AFTER_S 600 /* RFC 1191, 6.3 */
+#define GUESS_CHECKED_WITHIN_S 10
 #define LEAST_MTU_V4 296
 #define LEAST_MTU_V6 1280
 #define TIMEOUTS_PER_STEP 2
@@ -23,12 +24,17 @@ void mr_mtu_reset(const struct mr_tcp_host *host, struct mr_tcb *tcb)
 	int link = mr_ip_link_payload(host->ip, &tcb->key) - MR_TCP_HEADER_BYTES;
 
 	tcb->mss = mss_for(tcb, RTE_MIN(link, (int)tcb->peer_mss));
-	tcb->flags &= ~MR_MSS_REDUCED;
+	tcb->flags &= ~(MR_MSS_REDUCED | MR_MSS_GUESSED);
 }
 
 static uint16_t now_s(const struct mr_tcp_host *host)
 {
 	return host->now_ns / MR_NS_PER_SEC;
+}
+
+static uint16_t seconds_unchanged(const struct mr_tcp_host *host, const struct mr_tcb *tcb)
+{
+	return now_s(host) - tcb->mss_changed_at_s;
 }
 
 /* Returns whether the MSS fell. */
@@ -42,7 +48,7 @@ static bool reduce_to(struct mr_tcp_host *host, struct mr_tcb *tcb, int mtu)
 		return false;
 	tcb->mss = mss;
 	tcb->flags |= MR_MSS_REDUCED;
-	tcb->mss_reduced_at_s = now_s(host);
+	tcb->mss_changed_at_s = now_s(host);
 	mr_count(host->counters, MR_TCP_MTU_REDUCTIONS);
 	return true;
 }
@@ -54,6 +60,12 @@ void mr_mtu_suspect_black_hole(struct mr_tcp_host *host, struct mr_tcb *tcb)
 	/* Size is not to blame for the loss of what would pass anywhere, or for a shut window. */
 	if (tcb->retries % TIMEOUTS_PER_STEP || mr_tcb_flight(tcb) <= 512 || !tcb->snd_wnd)
 		return;
+	/* An outage looks the same, so the guess stands only once the full size has failed twice.
+	 */
+	if (!mr_tcb_has(tcb, MR_MSS_REDUCED) &&
+	    !(mr_tcb_has(tcb, MR_MSS_RETRIED) &&
+	      seconds_unchanged(host, tcb) < GUESS_CHECKED_WITHIN_S))
+		tcb->flags |= MR_MSS_GUESSED;
 	for (size_t i = 0; i < RTE_DIM(likely_mtus); i++)
 		if (reduce_to(host, tcb, likely_mtus[i]))
 			return;
@@ -61,8 +73,12 @@ void mr_mtu_suspect_black_hole(struct mr_tcp_host *host, struct mr_tcb *tcb)
 
 void mr_mtu_consider_raising(const struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
-	if (!tcb->recovery && (uint16_t)(now_s(host) - tcb->mss_reduced_at_s) > RAISE_AFTER_S)
-		mr_mtu_reset(host, tcb);
+	if ((tcb->recovery && tcb->recovery->phase != MR_WATCHING) ||
+	    (!mr_tcb_has(tcb, MR_MSS_GUESSED) && seconds_unchanged(host, tcb) <= RAISE_AFTER_S))
+		return;
+	mr_mtu_reset(host, tcb);
+	tcb->flags |= MR_MSS_RETRIED;
+	tcb->mss_changed_at_s = now_s(host);
 }
 
 /* RFC 5927: an error counts only if it quotes something in flight, and ends only a handshake. */

@@ -54,6 +54,8 @@ enum mr_tcp_flag {
 	MR_SYN_REPEATED = 1 << 16,
 	MR_TS_RECENT_STALE = 1 << 17,
 	MR_ACTIVE_OPEN = 1 << 18,
+	MR_MSS_GUESSED = 1 << 19, /* reduced for timeouts alone, and not yet put to the test */
+	MR_MSS_RETRIED = 1 << 20,
 };
 
 /* What timer_at_ms stands for. These never run at the same time. */
@@ -121,7 +123,7 @@ struct mr_tcb {
 	union mr_congestion_state congestion;
 	uint16_t challenged_at_ms;
 	uint16_t peer_mss;
-	uint16_t mss_reduced_at_s;
+	uint16_t mss_changed_at_s;
 	uint16_t retransmits;
 	uint8_t error, soft_error; /* errno values */
 	uint8_t reorder_steps, reorder_recoveries;
