@@ -1,38 +1,38 @@
 #include "runtime/report.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Workers print too, so each line is written under the stream's lock. */
-static void begin_line(void)
+static void begin_line(FILE *out)
 {
-	flockfile(stdout);
+	flockfile(out);
 }
 
-static void end_line(void)
+static void end_line(FILE *out)
 {
-	putchar('\n');
-	fflush(stdout);
-	funlockfile(stdout);
+	fputc('\n', out);
+	fflush(out);
+	funlockfile(out);
 }
 
-void mr_report_ready(const struct mr_host *host, const struct mr_host_setup *setup, uint16_t port)
+void mr_report_ready(FILE *out, const struct mr_host *host, const struct mr_host_setup *setup,
+		     uint16_t port)
 {
 	char text[MR_ADDRESS_TEXT_BYTES];
 
-	begin_line();
-	printf("ready:");
+	begin_line(out);
+	fprintf(out, "ready:");
 	for (size_t i = 0; i < setup->options->address_count; i++) {
 		const struct mr_net_address *address = &setup->options->addresses[i];
 
-		printf(" %s/%u on %s,", mr_ip_addr_format(&address->addr, text),
-		       address->prefix_len, host->ports[address->port].name);
+		fprintf(out, " %s/%u on %s,", mr_ip_addr_format(&address->addr, text),
+			address->prefix_len, host->ports[address->port].name);
 	}
 	if (port)
-		printf(" port %u,", port);
-	printf(" %u lcore%s", setup->loop_count, setup->loop_count == 1 ? "" : "s");
-	end_line();
+		fprintf(out, " port %u,", port);
+	fprintf(out, " %u lcore%s", setup->loop_count, setup->loop_count == 1 ? "" : "s");
+	end_line(out);
 }
 
 static struct mr_counters read_totals(const struct mr_net *net)
@@ -47,7 +47,24 @@ static struct mr_counters read_totals(const struct mr_net *net)
 	return totals;
 }
 
-void mr_report_rates(const struct mr_net *net, struct mr_rates *last, uint64_t now_ns)
+/* The most that any loop has worked since the last call. */
+static uint64_t take_busiest_ns(const struct mr_net *net, const struct mr_busy_meter *meters,
+				struct mr_rates *last)
+{
+	uint64_t most_ns = 0;
+
+	for (unsigned loop = 0; loop < mr_net_loop_count(net); loop++) {
+		uint64_t busy_ns = meters[loop].busy_ns;
+
+		if (busy_ns - last->busy_ns[loop] > most_ns)
+			most_ns = busy_ns - last->busy_ns[loop];
+		last->busy_ns[loop] = busy_ns;
+	}
+	return most_ns;
+}
+
+void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
+		     struct mr_rates *last, uint64_t now_ns)
 {
 	const struct mr_counters totals = read_totals(net);
 	double seconds = (double)(now_ns - last->at_ns) / MR_NS_PER_SEC;
@@ -58,15 +75,19 @@ void mr_report_rates(const struct mr_net *net, struct mr_rates *last, uint64_t n
 		if (strncmp(mr_counter_name(i), "drop_", strlen("drop_")) == 0)
 			drops += rate[i];
 	}
-	*last = (struct mr_rates){ totals, now_ns };
+	last->totals = totals;
+	last->at_ns = now_ns;
 
-	begin_line();
-	printf("stats: rx %.0f pps %.1f Mbit/s, tx %.0f pps %.1f Mbit/s, %" PRIu64
-	       " conns, %.0f new/s, %.0f retransmits/s, %.0f drops/s",
-	       rate[MR_RX_FRAMES], rate[MR_RX_BYTES] * 8e-6, rate[MR_TX_FRAMES],
-	       rate[MR_TX_BYTES] * 8e-6, mr_net_open_conns(net),
-	       rate[MR_TCP_ACCEPTED] + rate[MR_TCP_CONNECTED], rate[MR_TCP_RETRANSMITS], drops);
-	end_line();
+	begin_line(out);
+	fprintf(out,
+		"stats: rx %.0f pps %.1f Mbit/s, tx %.0f pps %.1f Mbit/s, %" PRIu64
+		" conns, %.0f new/s, %.0f retransmits/s, %.0f drops/s",
+		rate[MR_RX_FRAMES], rate[MR_RX_BYTES] * 8e-6, rate[MR_TX_FRAMES],
+		rate[MR_TX_BYTES] * 8e-6, mr_net_open_conns(net),
+		rate[MR_TCP_ACCEPTED] + rate[MR_TCP_CONNECTED], rate[MR_TCP_RETRANSMITS], drops);
+	fprintf(out, ", busiest lcore %.1f%%",
+		(double)take_busiest_ns(net, meters, last) / MR_NS_PER_SEC / seconds * 100);
+	end_line(out);
 }
 
 static const char *role_of(unsigned loop, unsigned loop_count)
@@ -76,28 +97,32 @@ static const char *role_of(unsigned loop, unsigned loop_count)
 	return loop == MR_MASTER ? "master" : "worker";
 }
 
-void mr_report_counters(const struct mr_net *net, const unsigned *lcores)
+void mr_report_counters(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
+			const unsigned *lcores)
 {
 	unsigned loop_count = mr_net_loop_count(net);
 	struct mr_counters counters;
 
 	for (unsigned loop = 0; loop < loop_count; loop++) {
 		mr_net_read_counters(net, loop, &counters);
-		begin_line();
-		printf("lcore %u (%s):", lcores[loop], role_of(loop, loop_count));
+		begin_line(out);
+		fprintf(out, "lcore %u (%s):", lcores[loop], role_of(loop, loop_count));
 		for (unsigned i = 0; i < MR_COUNTER_COUNT; i++)
 			if (counters.values[i])
-				printf(" %s=%" PRIu64, mr_counter_name(i), counters.values[i]);
-		end_line();
+				fprintf(out, " %s=%" PRIu64, mr_counter_name(i),
+					counters.values[i]);
+		if (meters[loop].busy_ns)
+			fprintf(out, " busy_ns=%" PRIu64, meters[loop].busy_ns);
+		end_line(out);
 	}
 }
 
-void mr_report_buffers(struct mr_buffer_census census)
+void mr_report_buffers(FILE *out, struct mr_buffer_census census)
 {
-	begin_line();
+	begin_line(out);
 	if (census.missing)
-		printf("buffers: %u of %u leaked", census.missing, census.total);
+		fprintf(out, "buffers: %u of %u leaked", census.missing, census.total);
 	else
-		printf("buffers: all %u returned", census.total);
-	end_line();
+		fprintf(out, "buffers: all %u returned", census.total);
+	end_line(out);
 }

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <millrace/group.h>
 #include <millrace/log.h>
@@ -26,6 +27,8 @@ struct mr_runtime {
 	struct mr_loop *loops[MR_MAX_LOOPS];
 	unsigned loop_count;
 	struct mr_group *workers;
+	struct mr_busy_meter meters[MR_MAX_LOOPS];
+	FILE *out;
 	atomic_bool stop_asked;
 
 	/* The master's. */
@@ -87,6 +90,8 @@ static int create_loop(struct mr_runtime *runtime, unsigned index)
 		.lcore = lcore,
 		.has_numa_node = true,
 		.numa_node = rte_lcore_to_socket_id(lcore),
+		.strategy = runtime->settings.stats ? mr_busy_meter_select : NULL,
+		.arg = &runtime->meters[index],
 		.yield_when_idle = mr_lcore_shares_cpu(lcore),
 	};
 
@@ -147,7 +152,7 @@ int mr_runtime_create(struct mr_runtime **runtime, int argc, char **argv,
 		      const struct mr_runtime_options *options)
 {
 	static const struct mr_runtime_options defaults;
-	struct mr_runtime *made = calloc(1, sizeof(*made));
+	struct mr_runtime *made = aligned_alloc(_Alignof(struct mr_runtime), sizeof(*made));
 	int err;
 
 	*runtime = NULL;
@@ -155,6 +160,8 @@ int mr_runtime_create(struct mr_runtime **runtime, int argc, char **argv,
 		mr_log(MR_LOG_ERROR, "no memory to start with; raise the process's limit");
 		return -ENOMEM;
 	}
+	memset(made, 0, sizeof(*made));
+	made->out = stdout;
 	if (!options)
 		options = &defaults;
 	if ((err = mr_settings_read(&made->settings, argc, argv, options)) ||
@@ -200,7 +207,8 @@ static int tick(struct mr_task *task)
 
 	mr_ethdev_run_watchdogs();
 	if (runtime->settings.stats && now_ns >= runtime->rates.at_ns + MR_NS_PER_SEC)
-		mr_report_rates(runtime->host.net, &runtime->rates, now_ns);
+		mr_report_rates(runtime->out, runtime->host.net, runtime->meters, &runtime->rates,
+				now_ns);
 	advance_shutdown(runtime, now_ns);
 	return mr_loop_is_shutdown(master) ? 0 : mr_timer_start(master, &runtime->tick, TICK_NS);
 }
@@ -209,7 +217,7 @@ static int begin_serving(struct mr_task *task)
 {
 	struct mr_runtime *runtime = MR_CONTAINER_OF(task, struct mr_runtime, first_task);
 
-	mr_report_ready(&runtime->host, &runtime->setup, runtime->settings.port);
+	mr_report_ready(runtime->out, &runtime->host, &runtime->setup, runtime->settings.port);
 	runtime->rates.at_ns = mr_loop_now_ns(runtime->loops[MR_MASTER]);
 	runtime->tick = (struct mr_timer){ .task.run = tick, .survives_shutdown = true };
 	return tick(&runtime->tick.task);
@@ -232,13 +240,14 @@ static int finish(struct mr_runtime *runtime, bool report)
 {
 	end_loops(runtime);
 	if (report)
-		mr_report_counters(runtime->host.net, runtime->setup.lcores);
+		mr_report_counters(runtime->out, runtime->host.net, runtime->meters,
+				   runtime->setup.lcores);
 
 	int err = mr_host_close(&runtime->host);
 	struct mr_buffer_census census = mr_host_free(&runtime->host);
 
 	if (report)
-		mr_report_buffers(census);
+		mr_report_buffers(runtime->out, census);
 	rte_eal_cleanup();
 	mr_signals_restore();
 	free(runtime);
@@ -264,6 +273,11 @@ void mr_runtime_destroy(struct mr_runtime *runtime)
 {
 	if (runtime)
 		finish(runtime, false);
+}
+
+void mr_runtime_print_to(struct mr_runtime *runtime, FILE *out)
+{
+	runtime->out = out;
 }
 
 void mr_runtime_stop(struct mr_runtime *runtime)

@@ -5,6 +5,8 @@
 #ifndef MILLRACE_RUNTIME_H
 #define MILLRACE_RUNTIME_H
 
+#include <stdio.h>
+
 #include <millrace/net.h>
 
 MR_BEGIN_DECLS
@@ -54,6 +56,10 @@ int mr_runtime_create(struct mr_runtime **runtime, int argc, char **argv,
  * mr_runtime_stop; then shuts down, prints the counters and frees runtime. -EBUSY if memory leaked.
  */
 int mr_runtime_run(struct mr_runtime *runtime);
+
+/* The main thread, before it runs. Borrows out for `ready`, rates and counters, in place of stdout.
+ */
+void mr_runtime_print_to(struct mr_runtime *runtime, FILE *out);
 
 /* The main thread. Frees a runtime that will not be run. Accepts NULL. */
 void mr_runtime_destroy(struct mr_runtime *runtime);
