@@ -10,6 +10,7 @@ dpdk = dependency('libdpdk', version: '>=22.11', include_type: 'system')
 numa = dependency('numa')
 threads = dependency('threads')
 libm = cc.find_library('m')
+openssl = dependency('openssl', version: '>=3.0', required: get_option('tls'))
 
 add_project_arguments(
   '-D_GNU_SOURCE', '-DALLOW_EXPERIMENTAL_API', '-DMR_VERSION="@0@"'.format(meson.project_version()),

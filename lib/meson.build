@@ -22,6 +22,7 @@ public_includes = include_directories('include')
 private_includes = include_directories('.')
 lib_dependencies = [dpdk, numa, threads, libm, dependency('libpcap')]
 lib_dependencies += [dependency('inih'), dependency('jansson')]
+lib_dependencies += [openssl]
 
 millrace_lib = static_library('millrace', lib_sources,
   c_args: lto_args,

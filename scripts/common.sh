@@ -7,12 +7,15 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cd "$ROOT"
 # Debian leaves ip and nft out of an ordinary user's path.
 export PATH=$PATH:/usr/sbin:/sbin
+UNPACKED=$ROOT/build-servers
+PATH=$UNPACKED/usr/sbin:$UNPACKED/usr/bin:$PATH
 export PYTHONDONTWRITEBYTECODE=1
 
 # shellcheck disable=SC2034
 BASE_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev python3
 	iproute2 util-linux)
 BASE_PACKAGES+=(libinih-dev libjansson-dev libpcap-dev)
+BASE_PACKAGES+=(libssl-dev)
 
 say() {
 	printf '%s: %s\n' "${0##*/}" "$*" >&2
@@ -45,14 +48,40 @@ installed() {
 	[[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
 }
 
+fetch_missing_lists() {
+	compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null || apt_get update || true
+}
+
 # Whether this is NAME? and the distribution has no NAME.
 unknown_extra() {
 	[[ $1 == *\? ]] || return 1
-	compgen -G '/var/lib/apt/lists/*Packages*' >/dev/null || apt_get update || true
+	fetch_missing_lists
 	! apt-cache show "${1%\?}" 2>/dev/null | grep '^Filename:' >/dev/null
 }
 
-# Installs those of the named packages that are missing. NAME? is wanted only if apt has it.
+# Puts a server's programs on the path without installing it, which would enable its service.
+unpack_package() {
+	local name=${1%\?} libraries download
+
+	[[ -e $UNPACKED/$name.done ]] || unknown_extra "$1" && return
+	say "unpacking $name into ${UNPACKED##*/}"
+	fetch_missing_lists
+	# nginx's modules would bring the service after all.
+	mapfile -t libraries < <(apt-cache depends "$name" |
+		awk '$1 == "Depends:" && $2 ~ /^lib/ && $2 !~ /^libnginx/ { print $2 }')
+	need_packages "${libraries[@]}"
+	mkdir -p "$UNPACKED"
+	download=$(mktemp -d "$UNPACKED/download.XXXXXX")
+	(cd "$download" && { apt-get download "$name" &>/dev/null ||
+		{ apt_get update; quietly apt-get download "$name"; }; }) ||
+		die "cannot download $name; see apt-get's message above"
+	dpkg-deb --extract "$download"/*.deb "$UNPACKED"
+	rm -r "$download"
+	touch "$UNPACKED/$name.done"
+}
+
+# Installs those of the named packages that are missing. NAME? is wanted only if apt has it, and
+# +NAME is only unpacked.
 need_packages() {
 	local package missing=()
 
@@ -61,6 +90,10 @@ need_packages() {
 		return
 	fi
 	for package; do
+		if [[ $package == +* ]]; then
+			unpack_package "${package#+}"
+			continue
+		fi
 		installed "${package%\?}" || unknown_extra "$package" || missing+=("${package%\?}")
 	done
 	((${#missing[@]})) || return 0

@@ -11,6 +11,7 @@ foreach layer : ['base', 'exec', 'pool', 'buf', 'wire', 'ip', 'tcp', 'port', 'ch
                  'runtime']
   subdir('unit' / layer)
 endforeach
+subdir('unit/tls')
 
 foreach name, sources : unit_tests
   program = executable('test_' + name, sources, dependencies: test_support,
