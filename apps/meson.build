@@ -1,1 +1,3 @@
 subdir('l4echo')
+subdir('l4proxy')
+subdir('l4load')
