@@ -21,8 +21,17 @@ add_project_arguments(
   language: 'c')
 
 subdir('lib')
+meson.override_dependency('millrace', millrace)
+if meson.is_subproject()
+  subdir_done()
+endif
+
+# Each folder adds its program, which is installed with a man page.
+apps = []
 subdir('apps')
 subdir('doc/examples')
+subdir('doc/reference')
+subdir('packaging')
 if get_option('tests').allowed()
   subdir('tests')
 endif

@@ -24,9 +24,12 @@ lib_dependencies = [dpdk, numa, threads, libm, dependency('libpcap')]
 lib_dependencies += [dependency('inih'), dependency('jansson')]
 lib_dependencies += [openssl]
 
+# Compiled once: the installed libraries are made from these objects too. The two arguments keep
+# position-independent code as quick as a program's own.
 millrace_lib = static_library('millrace', lib_sources,
-  c_args: lto_args,
-  pic: false,
+  c_args: lto_args + ['-fno-semantic-interposition', '-ftls-model=initial-exec'],
+  pic: true,
+  gnu_symbol_visibility: 'hidden',
   include_directories: [public_includes, private_includes],
   dependencies: lib_dependencies)
 

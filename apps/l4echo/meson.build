@@ -1,1 +1,1 @@
-l4echo = executable('l4echo', 'l4echo.c', dependencies: millrace)
+apps += executable('l4echo', 'l4echo.c', dependencies: millrace, install: true)

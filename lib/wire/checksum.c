@@ -2,7 +2,7 @@
 
 #include "base/compat.h"
 
-MR_WIDEST_VECTORS uint64_t mr_sum_long(const void *bytes, size_t len)
+MR_WIDEST_VECTORS static uint64_t sum_in_vectors(const void *bytes, size_t len)
 {
 	const uint8_t *at = bytes;
 	size_t count = len / 64 * 8;
@@ -16,6 +16,12 @@ MR_WIDEST_VECTORS uint64_t mr_sum_long(const void *bytes, size_t len)
 		high += word >> 32;
 	}
 	return mr_sum_unwrap(wrapped, high) + mr_sum_short(at + 8 * count, len % 64);
+}
+
+/* gcc exports a cloned function that is not static, whatever its visibility. */
+uint64_t mr_sum_long(const void *bytes, size_t len)
+{
+	return sum_in_vectors(bytes, len);
 }
 
 uint64_t mr_sum_chain(const struct rte_mbuf *m, size_t offset, size_t len)
