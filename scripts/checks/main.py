@@ -13,8 +13,9 @@ import python_tests
 from builds import ASAN, FUZZ, PLAIN, ROOT, TSAN, Build, attempt
 from tally import StageError, Tally
 
-L4ECHO = "apps/l4echo/l4echo"
-CLIENTS = ("iputils-ping", "nftables")
+APPS = [f"apps/{name}/{name}" for name in ("l4echo", "l4proxy", "l4load")]
+CLIENTS = ("iputils-ping", "nftables",
+           "curl", "openssl", "wrk", "+nginx", "+nginx-light?", "+redis-server", "+redis-tools")
 
 
 @dataclass
@@ -48,7 +49,7 @@ def fuzz(only: str) -> Tally:
 
 def system(build: Build, only: str) -> Tally:
     build.configure()
-    build.make(L4ECHO)
+    build.make(*APPS)
     os.environ["MR_BUILD"] = str(build.folder)
     return python_tests.run("tests/system", lambda case: only in case.id() and (
         build is PLAIN or getattr(case, "under_sanitizers")))
@@ -70,7 +71,7 @@ STAGES = [
     Stage("unit", "build every program, and run the C tests", unit),
     Stage("asan", "the C tests under ASan and UBSan", asan),
     Stage("tsan", "the executor and pool tests under ThreadSanitizer", tsan),
-    Stage("system", "l4echo against the kernel's stack", lambda only: system(PLAIN, only), CLIENTS),
+    Stage("system", "the apps against the kernel", lambda only: system(PLAIN, only), CLIENTS),
     Stage("system-asan", "part of that, under ASan and UBSan", lambda only: system(ASAN, only),
           CLIENTS),
     Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
