@@ -12,8 +12,9 @@ static inline bool update_window(struct mr_tcb *tcb, const struct mr_segment *se
 	uint32_t window = (uint32_t)segment->window << tcb->snd_shift;
 	bool is_same = window == tcb->snd_wnd;
 
-	/* The window counts from snd_una, so it must be taken whenever that moves. */
-	if (segment->ack == tcb->snd_una && mr_before(segment->seq, tcb->snd_wl1))
+	/* The window counts from snd_una, so it must be taken whenever that moves. A shut one
+	 * is never kept for being newer: the peer may send nothing newer until we do. */
+	if (segment->ack == tcb->snd_una && mr_before(segment->seq, tcb->snd_wl1) && tcb->snd_wnd)
 		return is_same;
 	tcb->snd_wnd = window;
 	tcb->snd_wl1 = segment->seq;
@@ -51,12 +52,28 @@ static inline void take_rtt(struct mr_tcb *tcb, const struct mr_ack *ack)
 	tcb->min_rtt_us = RTE_MIN(tcb->min_rtt_us, ack->shortest_rtt_us);
 }
 
+/*
+ * Karn's algorithm, and RFC 8985, 7.3. If a timer resent the data, the path may have slowed; unless
+ * the next data gets longer, that is resent too and no sample ever comes.
+ */
+static void take_ambiguous_rtt(const struct mr_tcp_host *host, struct mr_tcb *tcb,
+			       const struct mr_ack *ack)
+{
+	int doublings = ack->timeouts ? ack->timeouts : tcb->recovery->probe.is_out;
+
+	if ((doublings || tcb->kept_back_off) && !mr_timer_take_echo(host, tcb, ack->segment))
+		tcb->kept_back_off =
+			RTE_MIN(tcb->kept_back_off + doublings, MR_TCP_MAX_KEPT_BACK_OFF);
+}
+
 static __rte_noinline void take_in_recovery(struct mr_tcp_host *host, struct mr_tcb *tcb,
 					    struct mr_ack ack)
 {
 	release_acked(host, tcb, &ack, true);
 	mr_scoreboard_take_sacks(host, tcb, &ack);
 	take_rtt(tcb, &ack);
+	if (ack.acks_resent && !ack.has_rtt)
+		take_ambiguous_rtt(host, tcb, &ack);
 	mr_recovery_take_ack(host, tcb, &ack);
 }
 
@@ -82,6 +99,8 @@ inline void mr_ack_input(struct mr_tcp_host *host, struct mr_tcb *tcb,
 	if (ack.acked_bytes) {
 		tcb->snd_una = segment->ack;
 		tcb->progress_at_ms = host->now_ms;
+		tcb->flags &= ~MR_HAS_SOFT_ERROR;
+		ack.timeouts = was_shut ? 0 : tcb->retries;
 		tcb->retries = 0;
 	} else if (tcb->timer < MR_TIMER_PERSIST) {
 		tcb->retries = 0; /* of keepalives */

@@ -10,6 +10,7 @@ struct mr_ack {
 	uint32_t acked_bytes; /* by which snd_una moved */
 	uint32_t delivered_bytes; /* counting SACK blocks; kept only during recovery */
 	uint32_t prior_flight;
+	uint8_t timeouts; /* that it has put an end to */
 	bool is_duplicate; /* RFC 5681, section 2 */
 	bool acks_resent;
 	/* Round trips of the oldest and newest pieces that were sent only once. */

@@ -117,24 +117,33 @@ static void note_duplicate(struct mr_backlog *backlog, uint32_t start, uint32_t 
 		backlog->duplicate = (struct mr_seq_range){ start, end };
 }
 
-/*
- * Joining islands leaves part-filled cells between them. Copying a short one instead keeps a peer
- * that sends bytes in a crafted order from spending a cell on each.
- */
-static void join(struct mr_store *store, struct mr_piece **pieces, struct mr_piece *more,
-		 uint32_t len)
+/* Moves a piece's bytes to out, and returns how many. */
+static size_t empty(struct mr_store *store, struct mr_piece **pieces, struct mr_piece *piece,
+		    uint8_t *out)
 {
+	size_t len = piece->len;
+
+	memcpy(out, mr_piece_data(piece), len);
+	mr_pieces_remove(pieces, piece, MR_STREAM);
+	mr_piece_free(store, piece);
+	return len;
+}
+
+/* Short pieces that meet become one, so that no order of tiny segments can spend a cell on each. */
+static void join(struct mr_store *store, struct mr_piece **pieces, struct mr_piece *more)
+{
+	struct mr_piece *last = *pieces ? mr_piece_prev(*pieces, MR_STREAM) : NULL;
 	uint8_t bytes[256];
 
-	if (len > sizeof(bytes) || !mr_store_can_hold(store, len)) {
-		mr_pieces_join(pieces, more);
-		return;
+	if (last && (size_t)last->len + more->len <= sizeof(bytes) &&
+	    mr_store_can_hold(store, sizeof(bytes))) {
+		uint32_t seq = last->seq;
+		size_t len = empty(store, pieces, last, bytes);
+
+		len += empty(store, &more, more, bytes + len);
+		mr_pieces_copy_in(store, pieces, seq, bytes, len, false);
 	}
-
-	uint32_t seq = more->seq;
-
-	mr_pieces_move_out(store, &more, bytes, len);
-	mr_pieces_copy_in(store, pieces, seq, bytes, len, true);
+	mr_pieces_join(pieces, more);
 }
 
 bool mr_backlog_add_island(struct mr_store *store, struct mr_backlog *backlog, uint32_t seq,
@@ -164,8 +173,7 @@ bool mr_backlog_add_island(struct mr_store *store, struct mr_backlog *backlog, u
 		island->range.end = to;
 		if (next && next->range.start == to) {
 			island->range.end = next->range.end;
-			join(store, &island->pieces, dissolve(store, backlog, next),
-			     island->range.end - to);
+			join(store, &island->pieces, dissolve(store, backlog, next));
 		}
 	}
 	return true;
@@ -198,9 +206,24 @@ uint32_t mr_backlog_close_gap(struct mr_store *store, struct mr_backlog *backlog
 		discard_before(store, &pieces, rcv_nxt);
 		if (!pieces)
 			continue;
-		join(store, &backlog->unread, pieces, range.end - rcv_nxt);
+		join(store, &backlog->unread, pieces);
 		backlog->unread_bytes += range.end - rcv_nxt;
 		rcv_nxt = range.end;
+	}
+}
+
+/* An ACK should carry as many blocks as fit, so the highest islands stand in for those that went.
+ */
+static void fill_recent(struct mr_backlog *backlog)
+{
+	for (struct mr_island *island = island_at(backlog, backlog->islands.prev);
+	     island && !backlog->recent[MR_SACK_BLOCKS - 1];
+	     island = island_at(backlog, island->link.prev)) {
+		unsigned i = 0;
+
+		while (backlog->recent[i] && backlog->recent[i] != island)
+			i++;
+		backlog->recent[i] = island;
 	}
 }
 
@@ -211,8 +234,7 @@ unsigned mr_backlog_report(struct mr_backlog *backlog, struct mr_seq_range *bloc
 	if (backlog->duplicate.start != backlog->duplicate.end)
 		blocks[count++] = backlog->duplicate;
 	backlog->duplicate = (struct mr_seq_range){ 0 };
-	if (!backlog->recent[0])
-		backlog->recent[0] = island_at(backlog, backlog->islands.prev);
+	fill_recent(backlog);
 	for (unsigned i = 0; count < most && backlog->recent[i]; i++)
 		blocks[count++] = backlog->recent[i]->range;
 	return count;

@@ -50,7 +50,7 @@ void mr_tcp_close(struct mr_tcp_host *host, struct mr_tcb *tcb)
 			tcb->flags |= MR_ACK_NOW;
 	}
 	/* Otherwise the FIN is about to start the retransmission timer. */
-	if (tcb->queue || mr_tcb_fin_sent(tcb))
+	if (tcb->queue || mr_tcb_fin_sent(tcb) || tcb->options->linger_ms < MR_TCP_MAX_RTO_MS)
 		mr_timer_plan_visit(host, tcb);
 }
 
@@ -77,10 +77,11 @@ void mr_tcp_abort(struct mr_tcp_host *host, struct mr_tcb *tcb, int error)
 {
 	bool peer_knows =
 		tcb->state != MR_CLOSED && tcb->state != MR_SYN_SENT && tcb->state != MR_TIME_WAIT;
+	uint32_t seq = mr_tcb_bare_seq(tcb);
 
 	mr_close_finish(host, tcb, tcb->error ? tcb->error : error);
 	if (!peer_knows)
 		return;
 	mr_count(host->counters, MR_TCP_RESETS_SENT);
-	mr_emit_empty(host, tcb, tcb->snd_nxt, MR_RST);
+	mr_emit_empty(host, tcb, seq, MR_RST);
 }

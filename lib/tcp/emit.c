@@ -97,7 +97,11 @@ static __rte_noinline bool prepend_sacks(struct draft *draft, struct mr_tcb *tcb
 		   (mr_tcb_has(tcb, MR_USE_TIMESTAMPS) ? MR_TIMESTAMPS_BYTES : 0);
 	int most = (RTE_MIN(room, tcb->mss - (int)draft->m->pkt_len) - 4) / 8;
 
-	if (!mr_tcb_has(tcb, MR_USE_SACK) || !mr_backlog_has_blocks(tcb->backlog))
+	if (!mr_tcb_has(tcb, MR_USE_SACK)) {
+		tcb->backlog->duplicate = (struct mr_seq_range){ 0 };
+		return true;
+	}
+	if (!mr_backlog_has_blocks(tcb->backlog))
 		return true;
 	if (most < 1)
 		return false;
@@ -169,11 +173,7 @@ void mr_emit_empty(struct mr_tcp_host *host, struct mr_tcb *tcb, uint32_t seq, u
 
 void mr_emit_ack(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
-	/* Had the peer shrunk its window, it would discard an ACK that is numbered past it. */
-	bool is_past_window = tcb->state >= MR_ESTABLISHED && mr_tcb_flight(tcb) > tcb->snd_wnd &&
-			      mr_tcb_first_sent(tcb);
-
-	mr_emit_empty(host, tcb, is_past_window ? tcb->snd_una + tcb->snd_wnd : tcb->snd_nxt, 0);
+	mr_emit_empty(host, tcb, mr_tcb_bare_seq(tcb), 0);
 }
 
 void mr_emit_challenge_ack(struct mr_tcp_host *host, struct mr_tcb *tcb)

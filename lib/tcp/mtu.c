@@ -94,6 +94,7 @@ bool mr_tcp_take_error(struct mr_tcp_host *host, struct mr_tcb *tcb,
 		mr_close_finish(host, tcb, -error->error);
 	} else {
 		tcb->soft_error = -error->error;
+		tcb->flags |= MR_HAS_SOFT_ERROR;
 	}
 	return true;
 }

@@ -110,11 +110,8 @@ static void time_handshake(const struct mr_tcp_host *host, struct mr_tcb *tcb,
 	if (tcb->timer == MR_TIMER_RETRANSMIT && !mr_tcb_has(tcb, MR_SYN_REPEATED)) {
 		tcb->min_rtt_us = host->now_us - tcb->tune_at_us;
 		mr_timer_take_rtt(tcb, tcb->min_rtt_us);
-	} else if (segment->has_timestamps && mr_tcb_has(tcb, MR_USE_TIMESTAMPS)) {
-		uint32_t rtt_ms = host->now_ms + tcb->ts_offset - segment->ts_echo;
-
-		if (rtt_ms < MR_TCP_MAX_RTO_MS)
-			mr_timer_take_rtt(tcb, RTE_MAX(rtt_ms, 1u) * 1000);
+	} else {
+		mr_timer_take_echo(host, tcb, segment);
 	}
 }
 
@@ -133,7 +130,6 @@ void mr_open_establish(struct mr_tcp_host *host, struct mr_tcb *tcb,
 	mr_congestion_start(tcb);
 	tcb->timer = MR_TIMER_NONE;
 	tcb->retries = 0;
-	tcb->soft_error = 0;
 	tcb->heard_at_ms = tcb->progress_at_ms = host->now_ms;
 	tcb->tune_at_us = tcb->pace_at_us = host->now_us;
 	if (!has_visit_soon)

@@ -19,7 +19,7 @@ struct setting {
 
 static const struct setting settings[] = {
 	{ FIELD(rto_min_ms), 200, 1, MR_TCP_MAX_RTO_MS, false },
-	{ FIELD(connect_timeout_ms), 127000, 1, MR_TCP_DAY_MS, true },
+	{ FIELD(connect_timeout_ms), 180000, 1, MR_TCP_DAY_MS, true },
 	{ FIELD(user_timeout_ms), 924000, 1, MR_TCP_DAY_MS, true },
 	{ FIELD(linger_ms), 924000, 1, MR_TCP_DAY_MS, true },
 	{ FIELD(keepalive_idle_ms), 7200000, 1, MR_TCP_DAY_MS, true },
@@ -59,6 +59,12 @@ int mr_tcp_complete_options(struct mr_tcp_options *options, const struct mr_tcp_
 						       : options->high_watermark_bytes / 2;
 	if (options->congestion_control == MR_CC_DEFAULT)
 		options->congestion_control = base ? base->congestion_control : MR_CC_CUBIC;
+	if ((unsigned)options->congestion_control > MR_CC_NEWRENO) {
+		mr_log(MR_LOG_ERROR,
+		       "the TCP option congestion_control is %u; give MR_CC_CUBIC or MR_CC_NEWRENO",
+		       options->congestion_control);
+		return -EINVAL;
+	}
 	options->nagle |= base && base->nagle;
 
 	if (options->low_watermark_bytes <= options->high_watermark_bytes &&

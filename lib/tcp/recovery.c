@@ -220,7 +220,9 @@ static void reduce_rate(struct mr_tcb *tcb, uint32_t delivered_bytes, bool is_sa
 	int64_t delivered = recovery->reduction.delivered_bytes += delivered_bytes;
 
 	if (pipe > tcb->ssthresh) {
-		allowed = delivered * tcb->ssthresh / recovery->reduction.flight - sent;
+		int64_t share = delivered * tcb->ssthresh / recovery->reduction.flight;
+
+		allowed = (share + tcb->mss - 1) / tcb->mss * tcb->mss - sent;
 	} else {
 		allowed = RTE_MAX(delivered - sent, (int64_t)delivered_bytes) +
 			  (is_safe ? tcb->mss : 0);
@@ -263,8 +265,9 @@ static void take_congestion_mark(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
 	struct mr_recovery *recovery = tcb->recovery;
 
-	/* Once for each window: RFC 3168, 6.1.2. */
-	if (recovery->phase == MR_WATCHING && mr_after(tcb->snd_una, recovery->end)) {
+	/* Once for each window: RFC 3168, 6.1.2. The peer repeats its echo until it has our CWR. */
+	if (recovery->phase == MR_WATCHING && mr_after(tcb->snd_una, recovery->end) &&
+	    !mr_tcb_has(tcb, MR_SEND_CWR)) {
 		mr_count(host->counters, MR_TCP_ECN_REDUCTIONS);
 		lower_threshold(host, tcb, false);
 		enter(tcb, MR_SLOWING);

@@ -15,6 +15,7 @@
 #define MR_TCP_FIRST_WINDOW_BYTES 65536
 #define MR_TCP_DAY_MS 86400000
 #define MR_TCP_QUICK_ACKS 16
+#define MR_TCP_MAX_KEPT_BACK_OFF 7
 #define MR_TCP_TIGHT_SHARE_BYTES 4096
 
 /* In this order, so that ranges of states can be tested. */
@@ -56,6 +57,7 @@ enum mr_tcp_flag {
 	MR_ACTIVE_OPEN = 1 << 18,
 	MR_MSS_GUESSED = 1 << 19, /* reduced for timeouts alone, and not yet put to the test */
 	MR_MSS_RETRIED = 1 << 20,
+	MR_HAS_SOFT_ERROR = 1 << 21, /* since the last progress */
 };
 
 /* What timer_at_ms stands for. These never run at the same time. */
@@ -95,7 +97,8 @@ struct mr_tcb {
 	uint32_t flags;
 	uint8_t state, timer, snd_shift, rcv_shift;
 	uint16_t mss; /* payload that fits beside the timestamps */
-	uint8_t quick_acks;
+	uint8_t quick_acks : 5;
+	uint8_t kept_back_off : 3; /* doublings of the timeout that stay until a sample comes */
 	uint8_t retries; /* of whatever is being repeated */
 	struct mr_path path;
 	struct mr_piece *queue; /* from snd_una to snd_end */
@@ -190,6 +193,15 @@ static inline struct mr_piece *mr_tcb_next_sent(const struct mr_tcb *tcb,
 	struct mr_piece *next = mr_piece_next(piece, MR_STREAM);
 
 	return next == tcb->queue || next == tcb->unsent ? NULL : next;
+}
+
+/* For a segment without data. A peer that has shrunk its window discards one numbered past it. */
+static inline uint32_t mr_tcb_bare_seq(const struct mr_tcb *tcb)
+{
+	bool is_past_window = tcb->state >= MR_ESTABLISHED && mr_tcb_flight(tcb) > tcb->snd_wnd &&
+			      mr_tcb_first_sent(tcb);
+
+	return is_past_window ? tcb->snd_una + tcb->snd_wnd : tcb->snd_nxt;
 }
 
 static inline struct mr_piece *mr_tcb_last_sent(const struct mr_tcb *tcb)

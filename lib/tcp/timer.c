@@ -21,6 +21,7 @@
 inline void mr_timer_take_rtt(struct mr_tcb *tcb, uint32_t rtt_us)
 {
 	rtt_us = RTE_MIN(rtt_us | 1, MAX_RTT_US);
+	tcb->kept_back_off = 0;
 	if (unlikely(!tcb->srtt_us8)) {
 		tcb->srtt_us8 = rtt_us * 8;
 		tcb->rttvar_us4 = rtt_us * 2;
@@ -31,6 +32,20 @@ inline void mr_timer_take_rtt(struct mr_tcb *tcb, uint32_t rtt_us)
 
 	tcb->srtt_us8 += error;
 	tcb->rttvar_us4 += abs(error) - tcb->rttvar_us4 / 4;
+}
+
+bool mr_timer_take_echo(const struct mr_tcp_host *host, struct mr_tcb *tcb,
+			const struct mr_segment *segment)
+{
+	if (!segment->has_timestamps || !mr_tcb_has(tcb, MR_USE_TIMESTAMPS))
+		return false;
+
+	uint32_t rtt_ms = host->now_ms + tcb->ts_offset - segment->ts_echo;
+
+	if (rtt_ms >= MR_TCP_MAX_RTO_MS)
+		return false;
+	mr_timer_take_rtt(tcb, RTE_MAX(rtt_ms, 1u) * 1000);
+	return true;
 }
 
 inline uint32_t mr_timer_rto_ms(const struct mr_tcb *tcb)
@@ -49,7 +64,8 @@ inline uint32_t mr_timer_rto_ms(const struct mr_tcb *tcb)
 
 void mr_timer_back_off(struct mr_tcp_host *host, struct mr_tcb *tcb, enum mr_tcp_timer timer)
 {
-	uint64_t wait_ms = (uint64_t)mr_timer_rto_ms(tcb) << RTE_MIN(tcb->retries, 20);
+	uint64_t wait_ms = (uint64_t)mr_timer_rto_ms(tcb)
+			   << RTE_MIN(tcb->retries + tcb->kept_back_off, 20);
 
 	mr_timer_set(host, tcb, timer, RTE_MIN(wait_ms, (uint64_t)MR_TCP_MAX_RTO_MS));
 }
@@ -71,7 +87,7 @@ inline void mr_timer_restart(struct mr_tcp_host *host, struct mr_tcb *tcb)
 		if (unlikely(tcb->recovery))
 			mr_timer_set(host, tcb, MR_TIMER_FORGET, mr_timer_rto_ms(tcb));
 	} else if (mr_tcb_has(tcb, MR_USE_SACK) && tcb->srtt_us8 && !tcb->retries &&
-		   (likely(!tcb->recovery) || mr_recovery_may_probe(tcb))) {
+		   !tcb->kept_back_off && (likely(!tcb->recovery) || mr_recovery_may_probe(tcb))) {
 		mr_timer_set(host, tcb, MR_TIMER_TAIL_PROBE, tail_probe_ms(host, tcb));
 	} else {
 		mr_timer_back_off(host, tcb, MR_TIMER_RETRANSMIT);
@@ -80,7 +96,7 @@ inline void mr_timer_restart(struct mr_tcp_host *host, struct mr_tcb *tcb)
 
 static void give_up(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
-	int error = tcb->soft_error ? tcb->soft_error : ETIMEDOUT;
+	int error = mr_tcb_has(tcb, MR_HAS_SOFT_ERROR) ? tcb->soft_error : ETIMEDOUT;
 
 	mr_count(host->counters, MR_TCP_GIVEN_UP);
 	if (tcb->state < MR_ESTABLISHED)

@@ -6,6 +6,10 @@
 
 void mr_timer_take_rtt(struct mr_tcb *tcb, uint32_t rtt_us);
 
+/* Takes a sample from the segment's timestamp echo. False if it has none that makes sense. */
+bool mr_timer_take_echo(const struct mr_tcp_host *host, struct mr_tcb *tcb,
+			const struct mr_segment *segment);
+
 /* Before any back-off. */
 uint32_t mr_timer_rto_ms(const struct mr_tcb *tcb);
 
@@ -15,13 +19,14 @@ static inline void mr_timer_set(struct mr_tcp_host *host, struct mr_tcb *tcb,
 	tcb->timer = timer;
 	/* One more, because this millisecond is partly gone. */
 	tcb->timer_at_ms = host->now_ms + wait_ms + 1;
-	mr_wheel_visit_by(&host->wheel, &tcb->visit, tcb->timer_at_ms);
+	mr_wheel_visit_by(&host->wheel, &tcb->visit,
+			  host->now_ms + RTE_MIN(wait_ms + 1, tcb->options->user_timeout_ms));
 }
 
 /* Starts whichever timer suits what is in flight, from now. */
 void mr_timer_restart(struct mr_tcp_host *host, struct mr_tcb *tcb);
 
-/* Starts a timer at the RTO, doubled for each retry so far. */
+/* Starts a timer at the RTO, doubled for each retry since the last sample. */
 void mr_timer_back_off(struct mr_tcp_host *host, struct mr_tcb *tcb, enum mr_tcp_timer timer);
 
 /* Has the connection's output run again at the next tick. */

@@ -16,7 +16,7 @@ enum mr_congestion_control { MR_CC_DEFAULT, MR_CC_CUBIC, MR_CC_NEWRENO };
 /* A zero takes the network's setting, or else the default in brackets. Times are at most a day. */
 struct mr_tcp_options {
 	uint32_t rto_min_ms; /* the least retransmission timeout [200] */
-	uint32_t connect_timeout_ms; /* [127,000] */
+	uint32_t connect_timeout_ms; /* [180,000] */
 	uint32_t user_timeout_ms; /* how long sent data may go unacknowledged [924,000] */
 	/* How long a closed channel may make no progress before it is reset [924,000]. */
 	uint32_t linger_ms;
