@@ -1,3 +1,4 @@
 subdir('echo')
 subdir('executors')
 subdir('stack')
+subdir('flows')

@@ -1,0 +1,1 @@
+executable('lookups', 'lookups.c', dependencies: test_support, build_by_default: false)
