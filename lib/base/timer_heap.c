@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include <rte_branch_prediction.h>
 #include <rte_common.h>
 
 #include "base/node_memory.h"
@@ -35,7 +36,7 @@ static size_t bytes_for(size_t capacity)
 
 static bool is_before(struct mr_timer_entry a, struct mr_timer_entry b)
 {
-	if (a.deadline_ns != b.deadline_ns)
+	if (likely(a.deadline_ns != b.deadline_ns))
 		return a.deadline_ns < b.deadline_ns;
 	return a.timer->sequence < b.timer->sequence;
 }
@@ -64,8 +65,7 @@ static void sift_down(struct mr_timer_heap *heap, size_t slot, struct mr_timer_e
 		size_t least = first;
 
 		for (size_t child = first + 1; child < RTE_MIN(first + ARITY, end); child++)
-			if (is_before(entries[child], entries[least]))
-				least = child;
+			least = is_before(entries[child], entries[least]) ? child : least;
 		if (!is_before(entries[least], entry))
 			break;
 		place(entries, slot, entries[least]);

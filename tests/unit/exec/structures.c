@@ -104,9 +104,9 @@ static bool is_odd(const struct mr_timer *timer, const void *timers)
 
 static void promoted_timers_come_out_first_and_leave_the_rest_in_order(void **state)
 {
-	struct mr_timer *timers = rig_alloc(ITEMS * sizeof(*timers));
-	struct mr_random random = test_random();
+	struct mr_timer timers[ITEMS] = { 0 };
 	unsigned filed_at[ITEMS] = { 0 };
+	struct mr_random random = test_random();
 	struct mr_timer_heap heap;
 
 	(void)state;
