@@ -148,7 +148,8 @@ void mr_job_cancel_and_unlock(struct mr_job *job, bool interrupt)
 		mr_future_release(&job->future);
 }
 
-static struct mr_job *create(struct mr_executor *executor, struct mr_call call, bool is_observed)
+static struct mr_job *create(struct mr_executor *executor, const struct mr_call *call,
+			     bool is_observed)
 {
 	const struct mr_executor_ops *ops = ops_of(executor);
 	struct mr_job *job = malloc(sizeof(*job));
@@ -159,8 +160,8 @@ static struct mr_job *create(struct mr_executor *executor, struct mr_call call, 
 	loop = ops->next_loop ? ops->next_loop(executor) : NULL;
 	mr_future_init(&job->future, MR_JOB_FUTURE, loop);
 	mr_counter_set(&job->future.references, is_observed ? 2 : 1);
-	job->call = call;
-	job->wrapper = (struct mr_call){ call.fn, call.arg, NULL };
+	job->call = (struct mr_call){ call->fn, call->arg, call->release };
+	job->wrapper = (struct mr_call){ call->fn, call->arg, NULL };
 	job->runner = NULL;
 	job->executor = loop ? mr_loop_executor(loop) : executor;
 	job->repetition = MR_ONCE;
@@ -197,7 +198,7 @@ int mr_submit_watched(struct mr_executor *executor, struct mr_call call,
 
 	if (!executor || !call.fn)
 		return -EINVAL;
-	job = create(executor, call, future != NULL);
+	job = create(executor, &call, future != NULL);
 	if (!job)
 		return -ENOMEM;
 	job->future.watch = watch;
@@ -257,7 +258,7 @@ int mr_submit_task(struct mr_executor *executor, struct mr_task *task, void *pre
 	return error;
 }
 
-static int schedule(struct mr_executor *executor, struct mr_call call, int64_t delay_ns,
+static int schedule(struct mr_executor *executor, const struct mr_call *call, int64_t delay_ns,
 		    enum mr_repetition repetition, int64_t period_ns, struct mr_future **future)
 {
 	struct mr_job *job;
@@ -266,7 +267,7 @@ static int schedule(struct mr_executor *executor, struct mr_call call, int64_t d
 		return -EINVAL;
 	if (!ops_of(executor)->schedule && !ops_of(executor)->next_loop)
 		return -ENOTSUP;
-	if (!call.fn || (repetition != MR_ONCE && period_ns <= 0))
+	if (!call || !call->fn || (repetition != MR_ONCE && period_ns <= 0))
 		return -EINVAL;
 	if (repetition != MR_ONCE && delay_ns < 0 && executor->ops->next_loop)
 		return -EINVAL;
@@ -278,8 +279,8 @@ static int schedule(struct mr_executor *executor, struct mr_call call, int64_t d
 	return conclude(job, job->executor->ops->schedule(job->executor, job, delay_ns), future);
 }
 
-int mr_schedule(struct mr_executor *executor, struct mr_call call, int64_t delay_ns,
-		struct mr_future **future)
+int mr_schedule_call(struct mr_executor *executor, const struct mr_call *call, int64_t delay_ns,
+		     struct mr_future **future)
 {
 	return schedule(executor, call, delay_ns, MR_ONCE, 0, future);
 }
@@ -287,13 +288,13 @@ int mr_schedule(struct mr_executor *executor, struct mr_call call, int64_t delay
 int mr_schedule_at_fixed_rate(struct mr_executor *executor, struct mr_call call, int64_t initial_ns,
 			      int64_t period_ns, struct mr_future **future)
 {
-	return schedule(executor, call, initial_ns, MR_FIXED_RATE, period_ns, future);
+	return schedule(executor, &call, initial_ns, MR_FIXED_RATE, period_ns, future);
 }
 
 int mr_schedule_with_fixed_delay(struct mr_executor *executor, struct mr_call call,
 				 int64_t initial_ns, int64_t delay_ns, struct mr_future **future)
 {
-	return schedule(executor, call, initial_ns, MR_FIXED_DELAY, delay_ns, future);
+	return schedule(executor, &call, initial_ns, MR_FIXED_DELAY, delay_ns, future);
 }
 
 void mr_job_set_delay(struct mr_job *job, const struct mr_clock *clock, int64_t delay_ns)

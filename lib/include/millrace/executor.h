@@ -39,9 +39,18 @@ int mr_submit(struct mr_executor *executor, struct mr_call call, struct mr_futur
 int mr_submit_task(struct mr_executor *executor, struct mr_task *task, void *preset,
 		   struct mr_future **future);
 
-/* Runs call once, no sooner than delay_ns from now. -ENOTSUP if executor has no timers. */
-int mr_schedule(struct mr_executor *executor, struct mr_call call, int64_t delay_ns,
-		struct mr_future **future);
+/* Runs a copy of call once, no sooner than delay_ns from now. -ENOTSUP without timers. */
+int mr_schedule_call(struct mr_executor *executor, const struct mr_call *call, int64_t delay_ns,
+		     struct mr_future **future);
+
+/* The same, by value. Inline, because passing call on the stack would add an eighth to its cost. */
+static inline int mr_schedule(struct mr_executor *executor, struct mr_call call, int64_t delay_ns,
+			      struct mr_future **future)
+{
+	const struct mr_call copy = { call.fn, call.arg, call.release };
+
+	return mr_schedule_call(executor, &copy, delay_ns, future);
+}
 
 /* Run n is due at initial_ns + n * period_ns. It repeats until it fails or is cancelled. */
 int mr_schedule_at_fixed_rate(struct mr_executor *executor, struct mr_call call, int64_t initial_ns,
