@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include <rte_launch.h>
 #include <rte_lcore.h>
@@ -191,6 +192,8 @@ int mr_loop_create(struct mr_loop **loop, const struct mr_loop_options *options)
 
 static void thread_main(void *loop)
 {
+	/* By default the kernel may end each sleep 50 us late, to save power. */
+	prctl(PR_SET_TIMERSLACK, 1UL);
 	/* Waits for the starter, which sets the state once it knows that this thread exists. */
 	mr_loop_start(loop);
 	mr_loop_body(loop);
