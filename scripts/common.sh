@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What demo, test and bench share: packages, builds and the private network.
+# What the scripts share: packages, builds and the private network.
 
 set -euo pipefail
 
@@ -14,6 +14,7 @@ export PYTHONDONTWRITEBYTECODE=1
 # shellcheck disable=SC2034
 BASE_PACKAGES=(gcc libc6-dev meson ninja-build pkgconf libdpdk-dev libnuma-dev libcmocka-dev python3
 	iproute2 util-linux)
+BASE_PACKAGES+=(libsystemd-dev libcap-dev) # DPDK's static flags name them; its package does not
 BASE_PACKAGES+=(libinih-dev libjansson-dev libpcap-dev)
 BASE_PACKAGES+=(libssl-dev)
 
@@ -105,6 +106,16 @@ need_packages() {
 		die "cannot install ${missing[*]}; see apt-get's message above"
 }
 
+# Those of the base packages that a program is compiled against, one a line.
+library_packages() {
+	printf '%s\n' "${BASE_PACKAGES[@]}" | grep -- '-dev$' | sort -u
+}
+
+# copy_checkout FOLDER: everything but builds and history, with its times.
+copy_checkout() {
+	tar -c --anchored --exclude='./build*' --exclude=./.git . | tar -x --no-same-owner -C "$1"
+}
+
 # Shows a command's output only if it fails.
 quietly() {
 	local output status=0
@@ -143,9 +154,9 @@ private_network() {
 	fi
 }
 
-# run_driver SCRIPT ARGUMENT...: installs the packages that a Python script lists for these
-# arguments when given --packages, then runs it in a private network.
-run_driver() {
+# prepare_driver SCRIPT ARGUMENT...: installs the packages that a Python script lists for these
+# arguments when given --packages.
+prepare_driver() {
 	local argument listed packages
 
 	for argument; do
@@ -154,5 +165,4 @@ run_driver() {
 	listed=$(python3 "$@" --packages)
 	read -r -a packages <<<"$listed"
 	need_packages "${packages[@]}"
-	private_network python3 "$@"
 }

@@ -1,2 +1,2 @@
-l4proxy = executable('l4proxy', 'balancer.c', 'main.c', 'proxy_header.c', 'relay.c',
-                     dependencies: millrace)
+apps += executable('l4proxy', 'balancer.c', 'main.c', 'proxy_header.c', 'relay.c',
+  dependencies: millrace, install: true)

@@ -46,6 +46,13 @@ class Build:
             raise StageError(output)
         stamp.write_text(str(options))
 
+    def set_options(self, **wanted: str) -> None:
+        current = {option["name"]: option["value"] for option in self.introspect("buildoptions")}
+        changes = [f"-D{name}={value}" for name, value in wanted.items() if current[name] != value]
+        if changes and (output := attempt("meson", "setup", "--reconfigure", self.folder,
+                                          *changes)):
+            raise StageError(output)
+
     def make(self, *targets: str) -> None:
         if output := attempt("ninja", "-k", "0", "-C", self.folder, *targets):
             raise StageError("\n".join(line for line in output.splitlines()
@@ -58,6 +65,10 @@ class Build:
         """Every executable, those built only on demand included."""
         return [os.path.relpath(target["filename"][0], self.folder)
                 for target in self.introspect("targets") if target["type"] == "executable"]
+
+    def installed(self) -> list[str]:
+        return [os.path.relpath(target["filename"][0], self.folder)
+                for target in self.introspect("targets") if target["installed"]]
 
     def sources(self) -> set[Path]:
         commands = json.loads((self.folder / "compile_commands.json").read_text())

@@ -40,16 +40,11 @@ def style() -> Tally:
         "shellcheck": attempt("shellcheck", "--external-sources", ".ci/run", *scripts),
         "flake8": attempt("flake8", ".", "drivers-config/millrace-setup"),
         "mypy": "".join(map(mypy, ["scripts/checks", "tests/bench",
-                                   "drivers-config/millrace-setup"])),
+                                   "drivers-config/millrace-setup", "packaging", "doc/reference"])),
     })
     if not formatter:
         tally.skipped.append(f"the layout of the C, because {FORMATTER} is not installed")
     return tally
-
-
-def compile_alone(header: Path) -> str:
-    return attempt("gcc", "-std=gnu11", "-Wall", "-Wextra", "-Werror", "-fsyntax-only",
-                   "-Ilib/include", "-include", header, "-xc", os.devnull)
 
 
 def rules() -> Tally:
@@ -61,7 +56,6 @@ def rules() -> Tally:
     return judge({
         "layers": "\n".join(structure.upward_includes(ROOT)),
         "public headers only": "\n".join(structure.private_includes(ROOT)),
-        "headers compile alone": in_parallel(compile_alone, structure.c_files(ROOT, "lib/include")),
         "symbol prefix": "\n".join(structure.unprefixed_symbols(symbols)),
         "examples in docs": "\n".join(structure.uncompiled_examples(ROOT, PLAIN.sources())),
     })

@@ -6,9 +6,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+import installation
 import lint
 import meson_tests
+import portability
 import python_tests
 from builds import ASAN, FUZZ, PLAIN, ROOT, TSAN, Build, attempt
 from tally import StageError, Tally
@@ -25,6 +28,9 @@ class Stage:
     # Takes the text given with -k, which test names must contain.
     run: Callable[[str], Tally]
     packages: Sequence[str] = ()
+    by_default: bool = True
+    # It fetches packages, so it cannot start in a private network.
+    needs_mirror: bool = False
 
 
 def unit(only: str) -> Tally:
@@ -74,31 +80,48 @@ STAGES = [
     Stage("system", "the apps against the kernel", lambda only: system(PLAIN, only), CLIENTS),
     Stage("system-asan", "part of that, under ASan and UBSan", lambda only: system(ASAN, only),
           CLIENTS),
+    Stage("install", "meson install, and programs built on what it installs", installation.install,
+          installation.PACKAGES),
     Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
 ]
 if any((ROOT / "tests/fuzz").glob("*.c")):
     STAGES.append(Stage("fuzz", "a short, seeded run of each libFuzzer target", fuzz,
                         ["clang", "libclang-rt-dev"]))
-GROUPS = {"lint": ["style", "rules", "tidy"]}
+STAGES += [
+    Stage("subproject", "a server in another meson project, by a git URL", installation.subproject,
+          ["git"], by_default=False),
+    Stage("package", "Debian packages, tried in a clean root", portability.package,
+          by_default=False, needs_mirror=True),
+    Stage("clang", "build everything with clang", portability.clang, ["clang"], by_default=False),
+    Stage("dpdk24", "unit, system and install on DPDK 24.11, in a Debian 13 root",
+          portability.newer_dpdk, by_default=False, needs_mirror=True),
+    Stage("arm64", "cross-compile everything, in a Debian 13 root", portability.arm64,
+          by_default=False, needs_mirror=True),
+]
+GROUPS = {"lint": ["style", "rules", "tidy"], "compat": ["clang", "dpdk24", "arm64"]}
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = [f"  {stage.name:<13}{stage.summary}" for stage in STAGES]
+    listing = [f"  {stage.name:<13}{stage.summary}{'' if stage.by_default else ' (*)'}"
+               for stage in STAGES]
     listing += [f"  {name:<13}{', '.join(members)}" for name, members in GROUPS.items()]
     parser = argparse.ArgumentParser(
         prog="scripts/test", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Lints, builds and tests Millrace.", epilog="\n".join(["stages:", *listing]))
-    parser.add_argument("stages", nargs="*", metavar="STAGE", help="what to run (default: all)")
+    parser.add_argument("stages", nargs="*", metavar="STAGE",
+                        help="what to run (default: all but those marked *)")
     parser.add_argument("-k", dest="only", default="", metavar="TEXT",
                         help="only C test programs and Python tests with TEXT in their name")
     parser.add_argument("--packages", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--network", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
 
     known = [stage.name for stage in STAGES]
-    names = [name for word in arguments.stages for name in GROUPS.get(word, [word])] or known
+    names = [name for word in arguments.stages for name in GROUPS.get(word, [word])]
     for name in set(names) - set(known):
         parser.error(f"no stage '{name}'; choose from {', '.join([*known, *GROUPS])}")
-    arguments.stages = [stage for stage in STAGES if stage.name in names]
+    arguments.stages = [stage for stage in STAGES if stage.name in names or
+                        (stage.by_default and not names)]
     return arguments
 
 
@@ -120,12 +143,18 @@ def main() -> int:
     if arguments.packages:
         print(*sorted({package for stage in arguments.stages for package in stage.packages}))
         return 0
+    online = any(stage.needs_mirror for stage in arguments.stages)
+    if arguments.network:
+        print("host" if online else "private")
+        return 0
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
     os.environ.setdefault("UBSAN_OPTIONS", "print_stacktrace=1")
     total = Tally()
     for stage in arguments.stages:
+        if online and not stage.needs_mirror:
+            stage.run = partial(portability.in_private_network, stage.name)
         total.add(stage.name, run_stage(stage, arguments.only))
     if arguments.only and not total.passed and not total.failed:
         total.failed.append(f"no test that ran has '{arguments.only}' in its name")

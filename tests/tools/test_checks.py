@@ -6,7 +6,8 @@ from pathlib import Path
 
 import structure
 from meson_tests import count_cases
-from tally import Tally
+from portability import read_tally
+from tally import StageError, Tally
 
 
 class Structure(unittest.TestCase):
@@ -75,3 +76,12 @@ class Counting(unittest.TestCase):
     def test_a_program_without_cmocka_is_one_case(self):
         self.assertEqual(count_cases("OK", "done\n"), Tally(1))
         self.assertEqual(count_cases("SKIP", ""), Tally(skipped=["the whole program"]))
+
+    def test_an_inner_run_passes_on_its_failures_and_skips(self):
+        output = "SKIPPED, NOT PASSED: a\nFAILED: b\n7 passed, 1 failed, 1 skipped\n"
+        self.assertEqual(read_tally(1, output), Tally(7, ["b"], ["a"]))
+
+    def test_an_inner_run_that_stops_early_is_no_pass(self):
+        for status, output in (0, "building\n"), (1, "7 passed, 0 failed, 0 skipped\n"):
+            with self.assertRaises(StageError):
+                read_tally(status, output)
