@@ -86,6 +86,9 @@ static bool take_repeated_syn(struct mr_tcp_host *host, struct mr_tcb *tcb,
 			      struct mr_segment *segment)
 {
 	if (!(segment->flags & MR_ACK)) {
+		/* The peer may have given up on ECN: RFC 3168, 6.1.1.1. */
+		if (!(segment->flags & MR_ECE))
+			tcb->flags &= ~MR_USE_ECN;
 		tcb->flags |= MR_SYN_REPEATED;
 		mr_emit_syn(host, tcb);
 		return false;

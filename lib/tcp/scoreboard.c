@@ -263,11 +263,12 @@ uint32_t mr_scoreboard_detect_loss(const struct mr_tcp_host *host, struct mr_tcb
 				   uint32_t window_us)
 {
 	struct mr_scoreboard *board = &tcb->recovery->board;
+	struct mr_piece *hint = NULL;
 	uint32_t wait_us = UINT32_MAX;
 
 	if (!board->has_newest)
 		return 0;
-	for (struct mr_piece *hint = NULL; board->resent;) {
+	while (board->resent) {
 		struct mr_piece *piece = board->resent;
 		uint32_t left_us = grace_us(host, board, piece, window_us);
 
@@ -289,7 +290,8 @@ uint32_t mr_scoreboard_detect_loss(const struct mr_tcp_host *host, struct mr_tcb
 				wait_us = RTE_MIN(wait_us, left_us);
 				break;
 			}
-			mr_scoreboard_mark_lost(board, piece);
+			mark_lost_near(board, piece, hint);
+			hint = piece;
 		}
 		board->judged = piece;
 	}
