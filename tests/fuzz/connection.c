@@ -140,6 +140,7 @@ static void write_some(struct input *input)
 	unsigned how = take(input, 1);
 	size_t len = how & 1 ? take(input, 2) : take(input, 1);
 
+	settle();
 	if (flow->ctx && flow->written - peer_una + 1 < RTE_MIN(MOST_QUEUED_BYTES + 0u, 400 * mss))
 		(how & 2 ? app_writes_buf : app_writes)(RTE_MIN(len, (size_t)100 * mss));
 }
@@ -152,6 +153,8 @@ static void operate(struct input *input)
 	};
 	unsigned choice = take(input, 1) % RTE_DIM(operations);
 
+	/* A segment that is waiting may end the channel. */
+	settle();
 	if (flow->ctx)
 		app_does(operations[choice]);
 }

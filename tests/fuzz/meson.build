@@ -15,6 +15,7 @@ foreach name, sources : fuzz_targets
   program = executable('fuzz_' + name, sources, link_with: fuzz_support, dependencies: test_support,
                        link_args: '-fsanitize=fuzzer', build_by_default: false)
   test('fuzz_' + name, program, suite: 'fuzz', timeout: 120,
-       args: ['-seed=1', '-max_total_time=5', '-max_len=2048', '-timeout=30',
+       args: ['-seed=1', '-max_total_time=5', '-max_len=2048', '-len_control=10',
+              '-timeout=30',
               meson.current_build_dir() / 'corpus-' + name])
 endforeach

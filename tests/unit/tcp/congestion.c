@@ -160,6 +160,15 @@ static void ecn_is_used_only_when_the_peer_asks(void **state __rte_unused)
 	assert_int_equal(cwnd(), 10000);
 }
 
+static void a_peer_that_repeats_its_syn_without_ecn_gets_none(void **state __rte_unused)
+{
+	script_start(NULL);
+	peer_sends("SEW 0");
+	expect("S.E 0");
+	peer_connects(PLAIN);
+	assert_false(app_info().ecn);
+}
+
 static void a_mark_is_echoed_until_the_peer_has_slowed(void **state __rte_unused)
 {
 	script_start(NULL);
@@ -213,6 +222,7 @@ int test_congestion(void)
 		SCRIPT(cubic_returns_to_the_old_window_and_then_probes_past_it),
 		SCRIPT(newreno_halves_and_adds_a_segment_each_round_trip),
 		SCRIPT(ecn_is_used_only_when_the_peer_asks),
+		SCRIPT(a_peer_that_repeats_its_syn_without_ecn_gets_none),
 		SCRIPT_IN_BOTH_FAMILIES(a_mark_is_echoed_until_the_peer_has_slowed),
 		SCRIPT_IN_BOTH_FAMILIES(only_new_data_is_ecn_capable),
 		SCRIPT(echoes_cut_the_window_once_until_new_data_has_said_so),

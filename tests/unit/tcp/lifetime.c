@@ -108,6 +108,14 @@ static void a_closed_channel_lingers_only_so_long_on_a_shut_window(void **state 
 	assert_ended_with(ETIMEDOUT);
 }
 
+static void a_linger_may_be_shorter_than_a_retransmission(void **state __rte_unused)
+{
+	script_start_with((struct mr_tcp_options){ .linger_ms = 150 });
+	peer_connects(PLAIN);
+	app_does(mr_close);
+	assert_in_range(ms_until_reset(NULL), 149, 152);
+}
+
 static void unanswered_window_probes_end_the_connection(void **state __rte_unused)
 {
 	script_start_connected(PLAIN);
@@ -165,6 +173,7 @@ int test_lifetime(void)
 		SCRIPT(the_user_timeout_counts_from_the_last_progress),
 		SCRIPT(a_user_timeout_may_be_shorter_than_a_retransmission),
 		SCRIPT(a_closed_channel_lingers_only_so_long_on_a_shut_window),
+		SCRIPT(a_linger_may_be_shorter_than_a_retransmission),
 		SCRIPT(unanswered_window_probes_end_the_connection),
 		SCRIPT(an_orphan_waits_a_minute_for_the_peers_fin),
 		SCRIPT(orphans_may_hold_half_of_the_table),

@@ -1,4 +1,6 @@
 /* Taking data: RFC 9293 sections 3.8.6 and 3.10.7.4, RFC 2018, RFC 2883, RFC 7323. */
+#include <netinet/in.h>
+
 #include "unit/tcp/groups.h"
 #include "unit/tcp/script.h"
 
@@ -251,6 +253,27 @@ static void urgent_data_is_read_in_line(void **state __rte_unused)
 	assert_int_equal(flow->received, 100);
 }
 
+static void a_wrong_checksum_is_dropped_and_counted(void **state __rte_unused)
+{
+	uint8_t tcp[200], frame[300];
+	struct segment segment = segment_parse(". 1:101 ack=1 win=9000");
+
+	script_start_connected(PLAIN);
+	segment.peer_port = flow->peer_port;
+	segment.host_port = HOST_PORT;
+
+	size_t len =
+		segment_write(tcp, &segment, (struct origins){ flow->peer_isn, flow->host_isn });
+	struct test_packet packet = peer_packet(IPPROTO_TCP, tcp, len);
+
+	fill_in_checksum(&packet);
+	tcp[len - 1] ^= 1;
+	mr_sim_inject(script.sim, script.host, frame, test_packet_write(frame, &packet));
+	expect_nothing_for(1000);
+	assert_int_equal(counted(MR_DROP_TCP_CHECKSUM), 1);
+	assert_int_equal(flow->received, 0);
+}
+
 static void data_without_the_ack_flag_is_dropped(void **state __rte_unused)
 {
 	script_start_connected(PLAIN);
@@ -279,6 +302,7 @@ int test_receiving(void)
 		SCRIPT(the_echo_is_of_the_oldest_segment_not_yet_acknowledged),
 		SCRIPT(an_old_timestamp_rejects_data_but_not_a_reset),
 		SCRIPT(urgent_data_is_read_in_line),
+		SCRIPT_IN_BOTH_FAMILIES(a_wrong_checksum_is_dropped_and_counted),
 		SCRIPT(data_without_the_ack_flag_is_dropped),
 	};
 

@@ -151,6 +151,21 @@ static void a_probe_is_new_data_if_there_is_any_and_is_sent_once(void **state __
 	assert_int_equal(cwnd(), 1000);
 }
 
+static void a_lost_probe_and_all_before_it_are_resent_in_order(void **state __rte_unused)
+{
+	script_start_connected(WITH_SACK);
+	send_flight(5000);
+	expect_after(RTT_MS + 1, ". 4001:5001");
+	app_writes(3000);
+	expect_data(5001, 8001, 1000);
+	pass_ms(RTT_MS);
+	peer_sends(". 1 sack=5001:8001");
+	expect_data(1, 3001, 1000);
+	pass_ms(RTT_MS);
+	peer_sends(". 1 ack=3001 sack=5001:8001");
+	expect_data(3001, 5001, 1000);
+}
+
 static void a_probe_that_repaired_a_loss_cuts_the_window(void **state __rte_unused)
 {
 	script_start(NULL);
@@ -263,6 +278,7 @@ int test_recovery(void)
 		SCRIPT(rack_finds_a_lost_retransmission),
 		SCRIPT(a_probe_turns_a_lost_tail_into_fast_recovery),
 		SCRIPT(a_probe_is_new_data_if_there_is_any_and_is_sent_once),
+		SCRIPT(a_lost_probe_and_all_before_it_are_resent_in_order),
 		SCRIPT(a_probe_that_repaired_a_loss_cuts_the_window),
 		SCRIPT(rate_reduction_spreads_half_a_window_over_the_round_trip),
 		SCRIPT(a_timeout_starts_slowly_and_skips_what_the_peer_holds),
