@@ -88,7 +88,7 @@ static void pass_error(struct mr_ctx *ctx, int error)
 {
 	const struct mr_tls_connection *connection = mr_ctx_arg(ctx);
 
-	if (!connection->failure)
+	if (!connection->failure && !(connection->is_complete && error == -ECONNRESET))
 		mr_fire_error(ctx, error);
 }
 

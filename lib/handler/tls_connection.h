@@ -18,6 +18,8 @@ struct mr_tls_connection {
 	SSL *ssl;
 	struct mr_tls *tls;
 	bool is_ready, has_ended_input, has_fired_read;
+	/* Both streams are whole. A peer that has gone may still reset our close_notify. */
+	bool is_complete;
 	/* What later handlers have asked for, which waits for the handshake. */
 	enum mr_tls_wish wish;
 	int error, untold_error;

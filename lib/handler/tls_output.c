@@ -1,6 +1,8 @@
 /* From plain writes to records. Writes between two flushes share records. */
 #include <errno.h>
 
+#include <millrace/tcp.h>
+
 #include "channel/pipeline.h"
 #include "handler/tls_connection.h"
 
@@ -86,10 +88,20 @@ int mr_tls_write(struct mr_ctx *ctx, struct mr_buf *buf)
 	return error;
 }
 
+static bool has_delivered_all(const struct mr_ctx *ctx)
+{
+	struct mr_tcp_info tcp;
+
+	return mr_tcp_get_info(ctx, &tcp) == 0 && !tcp.unsent_bytes && !tcp.unacknowledged_bytes;
+}
+
 static void send_close_notify(struct mr_tls_connection *connection)
 {
-	if (!(SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN) &&
-	    SSL_shutdown(connection->ssl) < 0)
+	if (SSL_get_shutdown(connection->ssl) & SSL_SENT_SHUTDOWN)
+		return;
+	connection->is_complete =
+		connection->has_ended_input && has_delivered_all(connection->wire.ctx);
+	if (SSL_shutdown(connection->ssl) < 0)
 		mr_tls_fail_in_openssl(connection);
 }
 

@@ -1,4 +1,6 @@
 /* TLS over TCP in the simulator, with several loops at each end. */
+#include <errno.h>
+
 #include <rte_common.h>
 
 #include <millrace/sim.h>
@@ -13,6 +15,7 @@
 static struct mr_sim *sim;
 static struct mr_net *client_host;
 static unsigned dialled, finished, resumed;
+static size_t late_bytes;
 static uint8_t message[MESSAGE_BYTES];
 
 static void accept_call(struct mr_ctx *ctx)
@@ -35,9 +38,14 @@ static const struct mr_handler echoer = { .on_open = accept_call,
 					  .on_read_complete = mr_flush,
 					  .on_error = forbid_error };
 
-static void ask(struct mr_ctx *ctx)
+static void greet(struct mr_ctx *ctx)
 {
 	assert_int_equal(mr_tls_add(ctx, client.tls, SERVER_NAME), 0);
+}
+
+static void ask(struct mr_ctx *ctx)
+{
+	greet(ctx);
 	assert_int_equal(mr_write_bytes(ctx, message, sizeof(message)), 0);
 	mr_shutdown_output(ctx);
 }
@@ -113,10 +121,71 @@ static void sessions_resume_on_any_loop_through_loss_with_few_buffers(void **sta
 	assert_int_equal(mr_sim_destroy(sim), 0);
 }
 
+static void close_when_ready(struct mr_ctx *ctx, const void *event __rte_unused)
+{
+	mr_close(ctx);
+}
+
+static void answer_late(struct mr_ctx *ctx)
+{
+	if (late_bytes)
+		assert_int_equal(mr_write_bytes(ctx, message, late_bytes), 0);
+	mr_close(ctx);
+}
+
+static void keep_error(struct mr_ctx *ctx __rte_unused, int error)
+{
+	server.error = error;
+}
+
+static void
+a_reset_of_the_last_close_notify_is_an_error_only_if_data_was_lost(void **state __rte_unused)
+{
+	static const struct mr_handler leaver = { .on_open = greet, .on_event = close_when_ready };
+	static const struct mr_handler stayer = { .on_open = accept_call,
+						  .on_eof = answer_late,
+						  .on_error = keep_error };
+
+	for (size_t unread = 0; unread < 2; unread++) {
+		const struct mr_listen_options listen = { .local.port = 443, .handler = &stayer };
+		struct mr_connect_options options = { .handler = &leaver };
+		struct mr_net *server_host;
+		struct mr_counters counters;
+
+		configure((struct mr_tls_options){ .only_version = MR_TLS_1_2 },
+			  (struct mr_tls_options){ 0 });
+		late_bytes = unread;
+		assert_int_equal(
+			mr_sim_create(&sim,
+				      &(struct mr_sim_options){ .link.delay_ns = MR_NS_PER_MS }),
+			0);
+		assert_int_equal(
+			mr_sim_add_host(
+				sim, &(struct mr_sim_host_options){ .addresses = "192.0.2.1/24" },
+				&client_host),
+			0);
+		assert_int_equal(
+			mr_sim_add_host(
+				sim, &(struct mr_sim_host_options){ .addresses = "192.0.2.2/24" },
+				&server_host),
+			0);
+		assert_int_equal(mr_listen(server_host, &listen, NULL), 0);
+		assert_int_equal(mr_endpoint_parse(&options.remote, "192.0.2.2:443"), 0);
+		assert_int_equal(mr_sim_connect(sim, client_host, &options, NULL), 0);
+		mr_sim_run_for(sim, 10 * MR_NS_PER_SEC);
+		mr_net_read_counters(server_host, 0, &counters);
+		assert_int_equal(counters.values[MR_TCP_RESETS_RECEIVED], 1);
+		assert_int_equal(server.error, unread ? -ECONNRESET : 0);
+		assert_int_equal(mr_sim_destroy(sim), 0);
+	}
+}
+
 int run_network_tests(void)
 {
 	const struct CMUnitTest networks[] = {
 		cmocka_unit_test(sessions_resume_on_any_loop_through_loss_with_few_buffers),
+		cmocka_unit_test(
+			a_reset_of_the_last_close_notify_is_an_error_only_if_data_was_lost),
 	};
 
 	return cmocka_run_group_tests(networks, NULL, part);
