@@ -1,6 +1,7 @@
 """One measurement of one echo server: the load on one CPU, the server on another."""
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -34,6 +35,9 @@ class Workload:
     mode: str
     conns: int
     size: int = 64
+    ipv6: bool = False
+    # The kind of load_flood.c, and how many times the server's limit.
+    flood: tuple[str, int] | None = None
 
 
 def sizes_in(path: Path) -> dict[str, int]:
@@ -74,7 +78,8 @@ class Rig:
         free = memory.get("HugePages_Free", 0) * memory.get("Hugepagesize", 0)
         self.hugepages = free >= (SERVER_MB + LOAD_MB) << 20
         self.programs = {name: bench.program(f"tests/bench/echo/{name}")
-                         for name in ("load", "reflect", "socket_load", "epoll_echo", "cores")}
+                         for name in ("load", "load6", "reflect", "socket_load", "epoll_echo",
+                                      "cores")}
 
     def core_rtt_ns(self) -> int:
         return int(subprocess.check_output(
@@ -92,7 +97,7 @@ class Rig:
             socket = trial.folder / "memif"
             link = f"socket={socket},socket-abstract=no,mac=02:00:00:00:00"
             command = server(self.eal(self.server_cpu, SERVER_MB, f"role=server,{link}:01"))
-            load: Command = [self.programs["load"],
+            load: Command = [self.programs["load6" if work.ipv6 else "load"],
                              *self.eal(self.load_cpu, LOAD_MB, f"role=client,{link}:02"), "--"]
             return trial.measure(command, socket.exists, load, memory_of_children)
 
@@ -142,6 +147,8 @@ class Trial:
         sample: Sample = {}
         marks = []
         words = [self.work.mode, str(self.work.conns), str(self.work.size), str(self.seconds)]
+        if self.work.flood:
+            words = ["flood", *map(str, self.work.flood), *words]
         with self.running(self.rig.load_cpu, [*command, *words], subprocess.PIPE) as load:
             for line in load.stdout or ():
                 if line.startswith("mark "):
@@ -150,6 +157,14 @@ class Trial:
                     sample = json.loads(line)
             status = load.wait()
         return status, {**sample, "memory_bytes": marks} if sample and marks else sample
+
+    def final_counters(self, server: "subprocess.Popen[str]") -> dict[str, int]:
+        """The second signal ends the server without waiting for its connections."""
+        for _ in range(2):
+            server.send_signal(signal.SIGINT)
+            time.sleep(0.1)
+        server.wait(START_LIMIT_S)
+        return {name: int(value) for name, value in re.findall(r" (\w+)=(\d+)", self.output())}
 
     def measure(self, server_command: Command, started: Callable[[], bool], load: Command,
                 memory: Callable[[int], int]) -> Sample:
@@ -164,6 +179,8 @@ class Trial:
                     status, sample = self.run_load(load, lambda: memory(server.pid))
             if server.poll() is not None:
                 raise self.failure(f"the server ended early, with status {server.returncode}")
+            if self.work.flood:
+                sample["counters"] = self.final_counters(server)
         if status:
             raise self.failure(f"the load ended with status {status}: {sample or 'no result'}")
 

@@ -92,6 +92,10 @@ class Echo:
         # The clients acknowledge only with their next message, which can be seconds later.
         options = ["--addr", "10.0.0.1/16", "--port", "7", "--tcp-rto-min", "5000",
                    "--max-conns", str(max(work.conns, DEFAULT_MAX_CONNS))]
+        if work.ipv6:
+            options += ["--addr", "2001:db8::a00:1/64"]
+        if work.flood:
+            options += ["--gateway", "10.0.1.1"]
         return self.rig.over_memif(lambda eal: [self.l4echo, *eal, "--", *options], work, seconds)
 
     def timed_rows(self, case: Case) -> Iterator[Row]:

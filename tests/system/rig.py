@@ -37,8 +37,8 @@ class SystemTest(unittest.TestCase):
         if len(result.failures) + len(result.errors) > troubles and getattr(self, "report", None):
             print(f"MR_TEST_SEED={self.seed}{self.report}\n")
 
-    def launch(self, arguments, launcher=()):
-        server = self.server = Server(arguments, launcher)
+    def launch(self, arguments, launcher=(), program=Server):
+        server = self.server = program(arguments, launcher)
         self.addCleanup(server.close)
         self.addCleanup(lambda: setattr(self, "report", server.transcript()))
         return server

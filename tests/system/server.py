@@ -34,9 +34,12 @@ def wait_until(condition, what):
 
 class Server:
     name = "l4echo"
+    # Where it is in the build, if not in apps/NAME.
+    folder_in_build = None
 
     def __init__(self, arguments, launcher=()):
-        program = Path(os.environ["MR_BUILD"], "apps", self.name, self.name)
+        program = Path(os.environ["MR_BUILD"], self.folder_in_build or f"apps/{self.name}",
+                       self.name)
         self.command = [*launcher, "setarch", "--addr-no-randomize", str(program), *arguments]
         # Files, not pipes: a full pipe would stop the server.
         self.folder = tempfile.TemporaryDirectory(prefix=self.name)

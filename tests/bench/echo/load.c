@@ -1,8 +1,8 @@
 /*
  * Plays many minimal clients against an echo server at 10.0.0.1 port 7, and prints one line of
- * JSON. doc/testing.md describes the method.
+ * JSON. doc/testing.md describes the method. load6 is the same over IPv6, to 2001:db8::a00:1.
  *
- * usage: load EAL-ARGUMENTS -- echo|bulk|churn|idle|udp CONNS SIZE SECONDS
+ * usage: load EAL-ARGUMENTS -- [flood KIND TIMES] echo|bulk|churn|idle|udp CONNS SIZE SECONDS
  * exit:  0 measured, 1 measured with errors, 2 could not measure, 3 no link (yet)
  */
 #include <stdlib.h>
@@ -10,6 +10,7 @@
 #include <rte_cycles.h>
 #include <rte_malloc.h>
 
+#include "load_flood.h"
 #include "load_frames.h"
 
 enum { NO_LINK = 3 };
@@ -31,6 +32,20 @@ static void take_arp(const struct rte_arp_hdr *a)
 			 a->arp_data.arp_sha);
 }
 
+static void answer_solicitation(struct rte_mbuf *m)
+{
+	struct frame *f = rte_pktmbuf_mtod(m, struct frame *);
+
+	if (!ip_advertise(&f->ip, &own_mac))
+		return;
+	f->eth.dst_addr = f->eth.src_addr;
+	f->eth.src_addr = own_mac;
+	/* The caller frees it too. */
+	rte_mbuf_refcnt_update(m, 1);
+	if (!rte_eth_tx_burst(0, 0, &m, 1))
+		rte_pktmbuf_free(m);
+}
+
 static __rte_always_inline void take_frame(struct rte_mbuf *m, bool udp)
 {
 	const struct frame *f = rte_pktmbuf_mtod(m, struct frame *);
@@ -39,23 +54,25 @@ static __rte_always_inline void take_frame(struct rte_mbuf *m, bool udp)
 		errors.protocol++;
 		return;
 	}
-	if (unlikely(f->eth.ether_type != be16(RTE_ETHER_TYPE_IPV4))) {
+	if (unlikely(f->eth.ether_type != be16(ETHER_TYPE))) {
 		if (f->eth.ether_type == be16(RTE_ETHER_TYPE_ARP))
 			take_arp(&rte_pktmbuf_mtod(m, struct arp_frame *)->arp);
 		return;
 	}
-	if (unlikely(f->ip.next_proto_id != (udp ? IPPROTO_UDP : IPPROTO_TCP) || !work.started))
+	if (unlikely(ip_protocol(&f->ip) != (udp ? IPPROTO_UDP : IPPROTO_TCP) || !work.started)) {
+		answer_solicitation(m);
 		return;
+	}
 
-	uint32_t ip_len = be16(f->ip.total_length);
-	uint32_t offset = be32(f->ip.dst_addr) - FIRST_ADDR, host = offset / ADDR_STEP;
+	uint32_t ip_len = ip_length(&f->ip);
+	uint32_t offset = ip_client(&f->ip) - FIRST_ADDR, host = offset / ADDR_STEP;
 	uint32_t port = be16(f->tcp.dst_port);
 
-	if (unlikely(f->ip.version_ihl != 0x45 || ip_len > 40 + MSS ||
-		     ip_len + sizeof(f->eth) > m->data_len || f->ip.src_addr != be32(SERVER_ADDR) ||
+	if (unlikely(!ip_is_the_servers(&f->ip) || ip_len > 40 + MSS ||
+		     ip_len + sizeof(f->eth) > m->data_len ||
 		     f->tcp.src_port != be16(SERVER_PORT) || offset % ADDR_STEP ||
 		     host >= MAX_CONNS / PORTS || port < PORTS))
-		errors.protocol++;
+		errors.protocol += !flooding || ip_client(&f->ip) - FLOOD_NET >= FLOOD_HOSTS;
 	else if (udp)
 		udp_take(host << PORT_BITS | (port - PORTS), f, ip_len);
 	else
@@ -107,6 +124,8 @@ static double poll_for(double seconds)
 		}
 		if (tx_len)
 			flush_frames();
+		if (unlikely(flooding))
+			flood_turn(now);
 		if (n)
 			rte_pktmbuf_free_bulk(m, n);
 
@@ -152,6 +171,7 @@ int main(int argc, char **argv)
 
 	if (used < 0)
 		fail("cannot start EAL");
+	used += flood_parse(argc - used, argv + used);
 	workload_parse(argc - used, argv + used);
 	hz = rte_get_tsc_hz();
 	conns = rte_calloc(NULL, line.mask + 1, sizeof(*conns), RTE_CACHE_LINE_SIZE);

@@ -30,6 +30,11 @@ struct conn {
 extern struct conn *conns;
 extern unsigned until_deep;
 
+static inline uint32_t address_of(uint32_t id)
+{
+	return FIRST_ADDR + (id >> PORT_BITS) * ADDR_STEP;
+}
+
 static inline void enqueue(struct conn *c)
 {
 	if (!c->queued) {
@@ -62,7 +67,7 @@ static inline bool check_deeply(const struct frame *f)
 	if (likely(--until_deep))
 		return false;
 	until_deep = DEEP_EVERY;
-	if (rte_raw_cksum(&f->ip, 20) != 0xffff || rte_ipv4_udptcp_cksum_verify(&f->ip, &f->tcp))
+	if (!ip_checksums_hold(&f->ip))
 		errors.checksum++;
 	return true;
 }

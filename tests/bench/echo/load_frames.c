@@ -16,14 +16,10 @@ static void prefill(struct rte_mempool *pool __rte_unused, void *arg __rte_unuse
 	bool udp = work.mode == UDP;
 
 	*f = (struct frame){
-		.eth = { server_mac, own_mac, be16(RTE_ETHER_TYPE_IPV4) },
-		.ip = { .version_ihl = 0x45,
-			.fragment_offset = be16(RTE_IPV4_HDR_DF_FLAG),
-			.time_to_live = 64,
-			.next_proto_id = udp ? IPPROTO_UDP : IPPROTO_TCP,
-			.dst_addr = be32(SERVER_ADDR) },
+		.eth = { server_mac, own_mac, be16(ETHER_TYPE) },
 		.tcp = { .dst_port = be16(SERVER_PORT), .rx_win = be16(OWN_WINDOW) },
 	};
+	ip_prefill(&f->ip, udp ? IPPROTO_UDP : IPPROTO_TCP);
 	memcpy((uint8_t *)f + (udp ? UDP_PAYLOAD : TCP_PAYLOAD), pattern, work.size);
 }
 

@@ -21,16 +21,11 @@ static __rte_always_inline struct frame *begin_frame(uint32_t id, uint8_t protoc
 {
 	struct rte_mbuf *m = tx[tx_len];
 	struct frame *f = rte_pktmbuf_mtod(m, struct frame *);
-	uint32_t addr = FIRST_ADDR + (id >> PORT_BITS) * ADDR_STEP;
 	uint16_t port = PORTS | id;
-	uint64_t both = (uint64_t)addr + SERVER_ADDR + protocol + l4_len;
 
 	m->pkt_len = m->data_len = offsetof(struct frame, tcp) + l4_len;
-	f->ip.total_length = be16(20 + l4_len);
-	f->ip.hdr_checksum = be16(checksum(both + 0x4500 + 20 + RTE_IPV4_HDR_DF_FLAG + (64 << 8)));
-	f->ip.src_addr = be32(addr);
 	f->tcp.src_port = be16(port);
-	*sum = both + port + SERVER_PORT;
+	*sum = ip_finish(&f->ip, address_of(id), protocol, l4_len) + port + SERVER_PORT;
 	return f;
 }
 

@@ -224,9 +224,9 @@ static inline void take_segment(uint32_t id, const struct frame *f, const uint8_
 
 void tcp_take(uint32_t id, const struct frame *f, uint32_t ip_len)
 {
-	uint32_t headers = 20 + (f->tcp.data_off >> 4) * 4;
+	uint32_t headers = IP_LEN + (f->tcp.data_off >> 4) * 4;
 
-	if (unlikely(headers < 40 || ip_len < headers)) {
+	if (unlikely(headers < IP_LEN + 20 || ip_len < headers)) {
 		errors.protocol++;
 		return;
 	}

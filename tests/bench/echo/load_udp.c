@@ -52,7 +52,7 @@ void udp_take(uint32_t id, const struct frame *f, uint32_t ip_len)
 	struct conn *c = &conns[id & line.mask];
 	const uint8_t *data = (const uint8_t *)f + UDP_PAYLOAD;
 
-	if (unlikely(id >= work.started || ip_len != 28 + work.size ||
+	if (unlikely(id >= work.started || ip_len != IP_LEN + 8 + work.size ||
 		     be16(f->udp.dgram_len) != 8 + work.size)) {
 		errors.protocol++;
 		return;

@@ -10,19 +10,16 @@
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
+#include "family.h"
 #include "workload.h"
 
-#define SERVER_ADDR RTE_IPV4(10, 0, 0, 1)
 #define BURST 32
-
-#define be16 rte_cpu_to_be_16
-#define be32 rte_cpu_to_be_32
 
 enum { FIN = 0x01, SYN = 0x02, RST = 0x04, PSH = 0x08, ACK = 0x10 };
 
 struct frame {
 	struct rte_ether_hdr eth;
-	struct rte_ipv4_hdr ip;
+	ip_header ip;
 	union {
 		struct rte_tcp_hdr tcp;
 		struct rte_udp_hdr udp;
@@ -40,15 +37,6 @@ enum {
 };
 
 extern struct rte_ether_addr own_mac;
-
-/* The Internet checksum of words whose plain sum is `sum`. */
-static inline uint16_t checksum(uint64_t sum)
-{
-	sum = (sum >> 32) + (uint32_t)sum;
-	sum = (sum >> 16) + (uint16_t)sum;
-	sum = (sum >> 16) + (uint16_t)sum;
-	return ~((sum >> 16) + sum);
-}
 
 struct rte_mempool *make_pool(const char *name);
 

@@ -143,6 +143,8 @@ static int report(double seconds)
 		printf(",\"error_kinds\":{\"payload\":%" PRIu64 ",\"checksum\":%" PRIu64
 		       ",\"protocol\":%" PRIu64 ",\"resets\":%" PRIu64 "}",
 		       errors.payload, errors.checksum, errors.protocol, errors.resets);
+	if (count.flood_frames)
+		printf(",\"flood_per_second\":%.0f", count.flood_frames / seconds);
 	if (times_round_trips())
 		printf(",\"p50_us\":%.2f,\"p99_us\":%.2f", rtt_percentile_us(0.5),
 		       rtt_percentile_us(0.99));

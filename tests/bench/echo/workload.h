@@ -42,7 +42,7 @@ struct workload {
 
 /* Cleared when the warm-up ends. */
 struct counts {
-	uint64_t done, rx_frames, retransmits, out_of_order, stalls;
+	uint64_t done, rx_frames, retransmits, out_of_order, stalls, flood_frames;
 	uint64_t polls, idle_polls, idle_ticks;
 };
 
