@@ -54,6 +54,7 @@ class Result:
     goodputs: dict[str, list[float]]
     link: dict[str, Any]
     counters: str
+    linux_counters: dict[str, int]
 
 
 def until_closed(step: Callable[[], object]) -> None:
@@ -67,6 +68,12 @@ def until_closed(step: Callable[[], object]) -> None:
 def bytes_received(connection: socket.socket) -> int:
     info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, BYTES_RECEIVED_AT + 8)
     return int(struct.unpack_from("Q", info, BYTES_RECEIVED_AT)[0])
+
+
+def linux_counters() -> dict[str, int]:
+    names, values = Path("/proc/thread-self/net/netstat").read_text().splitlines()[:2]
+    return {name: int(value) for name, value in zip(names.split(), values.split())
+            if name in ("TCPSackRecovery", "TCPTimeouts", "TCPLossProbes")}
 
 
 def hang_up(connection: socket.socket) -> None:
@@ -111,6 +118,8 @@ class Flows:
         listener = socket.create_server((LINUX, PORT), backlog=1024)
         stack.callback(hang_up, listener)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+        # So that it never waits for one of our threads to wake.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         data = bytes(CHUNK)
 
         def accept() -> bool:
@@ -176,4 +185,5 @@ class Flows:
                         time.sleep(plan.warm_up_s / plan.flows / 2)
                 goodputs = self.sample(plan, receivers)
             lines = Path(folder, "log").read_text().splitlines()
-        return Result(goodputs, link.stop(), "".join(s for s in lines if s.startswith("lcore")))
+        return Result(goodputs, link.stop(), "".join(s for s in lines if s.startswith("lcore")),
+                      linux_counters())

@@ -36,7 +36,8 @@ IPV6 = {f"IPv6 echo, {size:,} B, 1,000 connections": Workload("echo", 1_000, siz
 
 
 def details_of(result: Result) -> dict[str, object]:
-    return {"link": result.link, "counters": result.counters}
+    return {"link": result.link, "counters": result.counters,
+            "linux_counters": result.linux_counters}
 
 
 def goodput_row(case: str, plan: Plan, result: Result) -> Row:

@@ -40,9 +40,10 @@ class BothFamiliesOn4Lcores(BothFamilies):
 
 class Links(PathTest):
     def test_jumbo_frames(self):
+        """net_tap and net_af_packet stop at about 1,500 bytes."""
         self.lay_link(interface_mtu=9000)
         self.start_near(*DUAL, "--mtu", "9000", program=Server,
-                        port="net_af_packet0,iface=near,blocksz=16384,framesz=16384")
+                        port="net_pcap0,rx_iface_in=near,tx_iface=near")
         self.assert_echoes(self.reach(SERVER), size=500 * KB)
         self.assert_datagram_echoes(self.reach(SERVER, socket.SOCK_DGRAM), 9000 - 28)
         self.assertEqual(self.server.stop()["fragments_sent"], 0)
@@ -54,7 +55,7 @@ class Links(PathTest):
                         "--addr", "192.0.2.3/24,vlan=200", program=Server)
         ping6()
         self.assert_echoes(self.reach(SERVER), self.reach(SERVER6), size=100 * KB)
-        self.assert_datagram_echoes(self.reach(SERVER, socket.SOCK_DGRAM), 5000)
+        self.assert_datagram_echoes(self.reach(SERVER6, socket.SOCK_DGRAM), 5000)
         stranger = self.reach("192.0.2.3", socket.SOCK_DGRAM)
         stranger.send(b"wrong VLAN")
         self.assert_silent(stranger)
