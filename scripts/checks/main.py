@@ -53,11 +53,12 @@ def fuzz(only: str) -> Tally:
     return meson_tests.run(FUZZ, lambda name, suites: only in name and "fuzz" in suites)
 
 
-def system(build: Build, only: str) -> Tally:
+def system(build: Build, only: str, stage: str = "system") -> Tally:
     build.configure()
-    build.make(*APPS)
+    build.make("tests/system/link", "tests/system/stream", *APPS)
     os.environ["MR_BUILD"] = str(build.folder)
     return python_tests.run("tests/system", lambda case: only in case.id() and (
+        getattr(case, "stage", "system") == stage) and (
         build is PLAIN or getattr(case, "under_sanitizers")))
 
 
@@ -82,6 +83,8 @@ STAGES = [
           CLIENTS),
     Stage("install", "meson install, and programs built on what it installs", installation.install,
           installation.PACKAGES),
+    Stage("paths", "TCP against the kernel over the worst paths",
+          lambda only: system(PLAIN, only, "paths"), CLIENTS, by_default=False),
     Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
 ]
 if any((ROOT / "tests/fuzz").glob("*.c")):

@@ -23,6 +23,7 @@ OURS, LINUX, RECEIVER = "192.0.2.2", "192.0.2.3", "192.0.2.1"
 PORT = 7
 CHUNK = 1 << 18
 CLONE_NEWNET = 0x40000000
+TCP_CONGESTION = 13
 BYTES_RECEIVED_AT = 128  # in struct tcp_info
 
 
@@ -117,7 +118,7 @@ class Flows:
         ip(f"addr add {LINUX}/24 dev near")
         listener = socket.create_server((LINUX, PORT), backlog=1024)
         stack.callback(hang_up, listener)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+        listener.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"cubic")
         # So that it never waits for one of our threads to wake.
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         data = bytes(CHUNK)

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from math import hypot
-from statistics import median
+from statistics import mean
 
 from echo_rig import Sample, Workload
 from echo_suite import RATE, Echo, take_samples, troubles
@@ -52,8 +52,9 @@ def goodput_row(case: str, plan: Plan, result: Result) -> Row:
 def share_row(case: str, _: Plan, result: Result) -> Row:
     pairs = list(zip(result.goodputs[OURS], result.goodputs[LINUX]))
     share = estimate([100 * ours / (ours + linux) for ours, linux in pairs])
+    together = mean(ours + linux for ours, linux in pairs)
     return Row(case, "%", share.value, 100 - share.value, CUBIC,
-               remark=f"+-{share.error:.1f}, {median(map(sum, pairs)):.1f} Mbit/s together",
+               remark=f"+-{share.error:.1f}, {together:.1f} Mbit/s together",
                details={"error": share.error, **details_of(result)})
 
 

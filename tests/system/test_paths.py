@@ -106,7 +106,6 @@ class Slow:
 
 class AsServer(Quick, PathTest):
     millrace_connects = False
-    under_sanitizers = True
 
     def test_ecn_marks_slow_the_sender_without_loss(self):
         self.lay_link(mark=2, delay_ms=1)
