@@ -7,7 +7,8 @@ subdir('support')
 
 # Each folder adds `name: sources`. A name becomes the program tests/test_NAME.
 unit_tests = {}
-foreach layer : ['base', 'exec', 'pool', 'buf', 'wire', 'ip', 'tcp', 'port', 'channel', 'stack',
+foreach layer : ['base', 'exec', 'pool', 'buf', 'wire', 'ip', 'tcp', 'port', 'channel', 'handler',
+                 'stack',
                  'runtime']
   subdir('unit' / layer)
 endforeach

@@ -10,7 +10,6 @@
 #include "channel/mail.h"
 #include "channel/pipeline.h"
 
-#define WRITE_LIMIT_BYTES ((size_t)64 << 20)
 #define MAX_PENDING_TASKS 1024
 #define LOCAL_PORT 7
 #define REMOTE_PORT 49152
@@ -40,7 +39,7 @@ static int write_buf(struct mr_pipeline *pipeline, struct mr_buf *buf)
 	size_t len = mr_buf_len(buf);
 	bool is_shut = channel->is_output_shut || mr_pipeline_has(pipeline, MR_PIPELINE_CLOSING);
 
-	if (is_shut || channel->untaken_bytes + len > WRITE_LIMIT_BYTES) {
+	if (is_shut || channel->untaken_bytes + len > MR_WRITE_LIMIT_BYTES) {
 		mr_buf_free(buf);
 		return is_shut ? -EPIPE : -ENOBUFS;
 	}
@@ -198,10 +197,7 @@ static void lay_out(struct mr_embedded *channel)
 						    .endpoint = endpoint };
 	mr_channels_init(&channel->channels, NULL);
 	mr_pipeline_init(&channel->pipeline, &channel->transport);
-	/* A first handler without state needs no memory, so this cannot fail. */
-	mr_pipeline_start(&channel->pipeline, &tail, channel);
-	channel->tail = channel->pipeline.first;
-	channel->tail->stays_last = true;
+	channel->tail = mr_pipeline_start_with_tail(&channel->pipeline, &tail, channel);
 }
 
 static void stir(struct mr_embedded *channel)

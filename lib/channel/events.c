@@ -123,9 +123,20 @@ void mr_fire_error(struct mr_ctx *ctx, int error)
 	error_from(ctx->next, error);
 }
 
-void mr_fire_event(struct mr_ctx *ctx, const void *event)
+static void event_from(struct mr_ctx *from, const void *event)
 {
-	ctx = mr_ctx_next_with(ctx->next, MR_CALLBACK(on_event));
+	struct mr_ctx *ctx = mr_ctx_next_with(from, MR_CALLBACK(on_event));
+
 	if (ctx)
 		ctx->handler->on_event(ctx, event);
+}
+
+void mr_pipeline_event(struct mr_pipeline *pipeline, const void *event)
+{
+	event_from(pipeline->first, event);
+}
+
+void mr_fire_event(struct mr_ctx *ctx, const void *event)
+{
+	event_from(ctx->next, event);
 }

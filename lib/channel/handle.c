@@ -135,11 +135,12 @@ static const struct mr_handler anchor = {
 
 int mr_channel_attach(struct mr_channel *channel, struct mr_pipeline *pipeline)
 {
-	struct mr_ctx *ctx = mr_pipeline_pin(pipeline, MR_FIRST, &anchor, channel);
+	struct mr_ctx *ctx = mr_pipeline_add_anchor(pipeline, &anchor, channel);
 
 	if (!ctx)
 		return -ENOMEM;
 	mr_channel_retain(channel)->anchor = ctx;
+	channel->carries_datagrams = !mr_pipeline_is_stream(pipeline);
 	channel->local = mr_local_endpoint(ctx);
 	channel->remote = mr_remote_endpoint(ctx);
 	channel->has_endpoints = true;

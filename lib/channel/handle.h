@@ -23,7 +23,7 @@ struct mr_channel {
 	/* Once set, the two futures may be read. */
 	_Atomic(struct mr_loop *) loop;
 	struct mr_future *opened, *closed;
-	atomic_bool has_endpoints, is_open, is_unwritable, has_ended;
+	atomic_bool has_endpoints, is_open, is_unwritable, has_ended, carries_datagrams;
 	atomic_int error;
 	struct mr_endpoint local, remote;
 	_Atomic(void *) data;

@@ -244,7 +244,7 @@ static int run_write(struct mr_task *task)
 	int error = try_write(write);
 
 	if (error && !write->promise && channel->anchor)
-		mr_ctx_lose_write(channel->anchor, error);
+		mr_ctx_check_write(channel->anchor, error);
 	settle_write(write, error);
 	mr_channel_release(channel);
 	return 0;

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "channel/pipeline.h"
+
 struct mr_letter *mr_letter_new(struct mr_letter letter)
 {
 	if (letter.buf && !(letter.buf = mr_buf_keep(letter.buf)))
@@ -56,7 +58,7 @@ void mr_mail_clear(struct mr_mail *mail)
 		mr_buf_free(letter.buf);
 }
 
-int mr_letter_deliver(const struct mr_letter *letter, struct mr_ctx *ctx)
+void mr_letter_deliver(const struct mr_letter *letter, struct mr_ctx *ctx)
 {
 	static void (*const plain[])(struct mr_ctx *) = {
 		[MR_LETTER_READ_COMPLETE] = mr_fire_read_complete,
@@ -68,14 +70,13 @@ int mr_letter_deliver(const struct mr_letter *letter, struct mr_ctx *ctx)
 	};
 
 	if (letter->kind == MR_LETTER_WRITE)
-		return mr_write(ctx, letter->buf);
-	if (letter->kind == MR_LETTER_READ)
+		mr_ctx_check_write(ctx, mr_write(ctx, letter->buf));
+	else if (letter->kind == MR_LETTER_READ)
 		mr_fire_read(ctx, letter->buf);
 	else if (letter->kind == MR_LETTER_ERROR)
 		mr_fire_error(ctx, letter->error);
 	else if (letter->kind == MR_LETTER_EVENT)
 		mr_fire_event(ctx, letter->event);
-	else
+	else if (plain[letter->kind])
 		plain[letter->kind](ctx);
-	return 0;
 }

@@ -10,6 +10,7 @@ enum mr_letter_kind {
 	MR_LETTER_EOF,
 	MR_LETTER_ERROR,
 	MR_LETTER_EVENT,
+	MR_LETTER_OPEN, /* no handler can fire this, so delivering it does nothing */
 	/* The rest are operations. */
 	MR_LETTER_WRITE,
 	MR_LETTER_FLUSH,
@@ -57,7 +58,7 @@ bool mr_mail_take(struct mr_mail *mail, struct mr_letter *letter);
 
 void mr_mail_clear(struct mr_mail *mail);
 
-/* Takes the buffer. Fires the event, or does the operation, from ctx. Only a write can fail. */
-int mr_letter_deliver(const struct mr_letter *letter, struct mr_ctx *ctx);
+/* Takes the buffer. Fires the event, or does the operation, from ctx. */
+void mr_letter_deliver(const struct mr_letter *letter, struct mr_ctx *ctx);
 
 #endif

@@ -1,2 +1,3 @@
-lib_sources += files('embedded.c', 'events.c', 'handle.c', 'handle_operations.c', 'mail.c',
+lib_sources += files('channel_group.c',
+  'embedded.c', 'events.c', 'handle.c', 'handle_operations.c', 'mail.c',
   'offload.c', 'operations.c', 'pipeline.c')

@@ -161,13 +161,13 @@ void mr_abort(struct mr_ctx *ctx)
 		close_transport(ctx->pipeline, true);
 }
 
-void mr_ctx_lose_write(struct mr_ctx *ctx, int error)
+void mr_ctx_check_write(struct mr_ctx *ctx, int error)
 {
 	/* Output that has been shut down has nothing after the gap. */
-	if (error == -EPIPE)
+	if (!error || error == -EPIPE)
 		return;
 	mr_fire_error(ctx, error);
-	if (ctx->pipeline->transport->write_bytes)
+	if (mr_pipeline_is_stream(ctx->pipeline))
 		mr_abort(ctx);
 }
 

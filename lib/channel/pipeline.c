@@ -91,16 +91,23 @@ static void link_after(struct mr_ctx *previous, struct mr_ctx *fresh)
 		fresh->next->prev = fresh;
 }
 
-struct mr_ctx *mr_pipeline_pin(struct mr_pipeline *pipeline, enum mr_place place,
-			       const struct mr_handler *handler, void *arg)
+struct mr_ctx *mr_pipeline_start_with_tail(struct mr_pipeline *pipeline,
+					   const struct mr_handler *handler, void *arg)
 {
-	struct mr_ctx *fresh = new_ctx(pipeline, handler, arg);
+	mr_pipeline_start(pipeline, handler, arg);
+	pipeline->built_in.stays_last = true;
+	return &pipeline->built_in;
+}
+
+struct mr_ctx *mr_pipeline_add_anchor(struct mr_pipeline *pipeline,
+				      const struct mr_handler *handler, struct mr_channel *channel)
+{
+	struct mr_ctx *fresh = new_ctx(pipeline, handler, channel);
 
 	if (!fresh)
 		return NULL;
-	fresh->stays_first = place == MR_FIRST;
-	fresh->stays_last = place == MR_LAST;
-	link_after(fresh->stays_last ? mr_pipeline_last(pipeline) : NULL, fresh);
+	fresh->stays_first = true;
+	link_after(NULL, fresh);
 	return fresh;
 }
 
@@ -241,7 +248,7 @@ static void do_chores(struct mr_pipeline *pipeline)
 	if (mr_pipeline_has(pipeline, MR_PIPELINE_HAS_RESUMED))
 		tell_of_resuming(pipeline);
 	/* Datagrams are never queued below, so only a handler can have made it unwritable. */
-	while (!pipeline->transport->write_bytes &&
+	while (!mr_pipeline_is_stream(pipeline) &&
 	       mr_pipeline_has(pipeline, MR_PIPELINE_UNWRITABLE) &&
 	       mr_pipeline_tell_writability(pipeline, true))
 		continue;

@@ -13,6 +13,8 @@
 #include "buf/buf.h"
 
 #define MR_MAX_HANDLERS 64
+/* Output that may wait anywhere above a transport, as much as TCP's own default. */
+#define MR_WRITE_LIMIT_BYTES ((size_t)64 << 20)
 
 struct mr_channel;
 struct mr_pipeline;
@@ -170,6 +172,11 @@ static inline bool mr_pipeline_is_live(const struct mr_pipeline *pipeline)
 	return (pipeline->flags & (MR_PIPELINE_STARTED | MR_PIPELINE_ENDED)) == MR_PIPELINE_STARTED;
 }
 
+static inline bool mr_pipeline_is_stream(const struct mr_pipeline *pipeline)
+{
+	return pipeline->transport->write_bytes;
+}
+
 static inline bool mr_pipeline_is_reading(const struct mr_pipeline *pipeline)
 {
 	return (pipeline->flags & (MR_PIPELINE_OPENED | MR_PIPELINE_CLOSING |
@@ -192,17 +199,22 @@ void mr_pipeline_open(struct mr_pipeline *pipeline);
 int mr_handler_add_with(struct mr_ctx *ctx, enum mr_place place, const struct mr_handler *handler,
 			void *arg, const void *state, size_t len, struct mr_ctx **added);
 
-/* Adds one of the library's own handlers to stay MR_FIRST or MR_LAST. NULL without memory. */
-struct mr_ctx *mr_pipeline_pin(struct mr_pipeline *pipeline, enum mr_place place,
-			       const struct mr_handler *handler, void *arg);
+/* Starts a pipeline with a handler that has no state and stays last, which cannot fail. */
+struct mr_ctx *mr_pipeline_start_with_tail(struct mr_pipeline *pipeline,
+					   const struct mr_handler *handler, void *arg);
+
+/* Adds a handle's anchor, which stays first. NULL without memory. */
+struct mr_ctx *mr_pipeline_add_anchor(struct mr_pipeline *pipeline,
+				      const struct mr_handler *handler, struct mr_channel *channel);
 
 /* Has mr_pipeline_reap called later in the turn. */
 void mr_pipeline_add_chore(struct mr_pipeline *pipeline);
 
 void mr_ctx_set_congested(struct mr_ctx *ctx, bool is_congested);
 
-/* A write has failed and its writer cannot be told. A stream is aborted, not left with a gap. */
-void mr_ctx_lose_write(struct mr_ctx *ctx, int error);
+/* For a write whose writer cannot be told. If it failed, a stream is aborted, not left with a gap.
+ */
+void mr_ctx_check_write(struct mr_ctx *ctx, int error);
 
 /* These start after the last handler, and so pass through all of them. */
 int mr_pipeline_write(struct mr_pipeline *pipeline, struct mr_buf *buf);
@@ -223,6 +235,7 @@ void mr_pipeline_read(struct mr_pipeline *pipeline, struct mr_buf *buf);
 void mr_pipeline_complete_reads(struct mr_pipeline *pipeline);
 void mr_pipeline_eof(struct mr_pipeline *pipeline);
 void mr_pipeline_error(struct mr_pipeline *pipeline, int error);
+void mr_pipeline_event(struct mr_pipeline *pipeline, const void *event);
 
 /* For a pipeline that the transport has made unwritable. Returns whether it fired anything. */
 bool mr_pipeline_tell_writability(struct mr_pipeline *pipeline, bool has_drained);

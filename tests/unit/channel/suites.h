@@ -3,6 +3,7 @@
 #define MR_TESTS_CHANNEL_SUITES_H
 
 int run_pipeline_tests(void);
+int run_channel_group_tests(void);
 int run_handle_tests(void);
 int run_network_tests(void);
 int run_thread_tests(void);

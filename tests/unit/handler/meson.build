@@ -1,0 +1,3 @@
+unit_tests += {
+  'handler': channel_rig + files('framers.c', 'login.c', 'main.c', 'off_loop.c', 'pacing.c'),
+}
