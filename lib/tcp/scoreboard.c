@@ -1,5 +1,7 @@
 #include "tcp/scoreboard.h"
 
+#include <stdlib.h>
+
 #include "tcp/recovery.h"
 
 /* Pieces that one ACK may walk. A peer repeats its blocks, so the rest is only put off. */

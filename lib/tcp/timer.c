@@ -1,6 +1,7 @@
 #include "tcp/timer.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "tcp/close.h"
 #include "tcp/emit.h"

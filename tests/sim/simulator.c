@@ -3,6 +3,7 @@
 #include "support/check.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
