@@ -93,7 +93,7 @@ static bool try_pools(struct mr_host *host, const struct mr_host_setup *setup, u
 	for (unsigned i = 0; i < setup->loop_count; i++) {
 		char name[RTE_MEMPOOL_NAMESIZE];
 
-		snprintf(name, sizeof(name), "mr_port%u_loop%u", setup->port_ids[0], i);
+		snprintf(name, sizeof(name), "mr_%u_%u", setup->port_ids[0], i);
 		host->pools[i] = rte_pktmbuf_pool_create(
 			name, mbufs, POOL_CACHE_MBUFS, MR_MBUF_PRIVATE_BYTES,
 			mr_ethdev_data_room(setup->mtu),
