@@ -32,7 +32,7 @@ SHARED = {f"share of 50 Mbit/s, {rtt_ms} ms": Plan(
 FLOODS = {"out-of-order bytes": "islands", "unfinished datagrams": "datagrams",
           "8-byte fragments": "crumbs"}
 IPV6 = {f"IPv6 echo, {size:,} B, 1,000 connections": Workload("echo", 1_000, size)
-        for size in (64, 1_400)}
+        for size in (48, 64, 1_400)}
 
 
 def details_of(result: Result) -> dict[str, object]:
@@ -40,21 +40,27 @@ def details_of(result: Result) -> dict[str, object]:
             "linux_counters": result.linux_counters}
 
 
+def lateness(plan: Plan, result: Result) -> str:
+    late_us = result.link["mean_lateness_us"]
+    disturbed = late_us > 200 + 0.04 * plan.link["delay_ms"] * 1000
+    return f"link {late_us} us late" + (": DISTURBED, the machine is busy" if disturbed else "")
+
+
 def goodput_row(case: str, plan: Plan, result: Result) -> Row:
     ours, linux = estimate(result.goodputs[OURS]), estimate(result.goodputs[LINUX])
     error = ours.value / linux.value * hypot(ours.error / ours.value, linux.error / linux.value)
     return Row(case, "Mbit/s", ours.value, linux.value, CUBIC,
-               remark=f"ratio +-{error:.2f}, {plan.flows} flows each, "
-                      f"link {result.link['mean_lateness_us']} us late",
+               remark=f"ratio +-{error:.2f}, {plan.flows} flows each, {lateness(plan, result)}",
                details={"ratio_error": error, **details_of(result)})
 
 
-def share_row(case: str, _: Plan, result: Result) -> Row:
+def share_row(case: str, plan: Plan, result: Result) -> Row:
     pairs = list(zip(result.goodputs[OURS], result.goodputs[LINUX]))
     share = estimate([100 * ours / (ours + linux) for ours, linux in pairs])
     together = mean(ours + linux for ours, linux in pairs)
     return Row(case, "%", share.value, 100 - share.value, CUBIC,
-               remark=f"+-{share.error:.1f}, {together:.1f} Mbit/s together",
+               remark=f"+-{share.error:.1f}, {together:.1f} Mbit/s together, "
+                      f"{lateness(plan, result)}",
                details={"error": share.error, **details_of(result)})
 
 

@@ -91,6 +91,7 @@ class PathTest(SystemTest):
         else:
             self.start_near(*options)
             connections = [self.reach(own) for _ in range(conns)]
+        self.connections = connections
 
         data = (PATTERN * (size // PERIOD + 1))[:size]
         finish([Stream(connection, data) for connection in connections])

@@ -15,7 +15,7 @@
 
 /* The server's limits, from lib/tcp/backlog.h and lib/ip/reassembly.h. */
 enum { ISLANDS = 1024, DATAGRAMS = 1024, FRAGMENTS = 256 };
-enum { LONG_FRAGMENT = 1320, CRUMBLED_DATAGRAMS = 64 };
+enum { LONG_FRAGMENT = 1304, CRUMBLED_DATAGRAMS = 64 };
 
 struct flood_frame {
 	struct rte_ether_hdr eth;
