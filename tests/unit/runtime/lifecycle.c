@@ -79,7 +79,7 @@ static int stop(struct mr_task *task)
 
 static int leak_and_stop(struct mr_task *task)
 {
-	rte_pktmbuf_alloc(rte_mempool_lookup("mr_port0_loop1"));
+	rte_pktmbuf_alloc(rte_mempool_lookup("mr_0_1"));
 	return stop(task);
 }
 
