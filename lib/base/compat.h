@@ -13,6 +13,12 @@
 #define MR_TAP_MAX_QUEUES 4
 #endif
 
+#if RTE_VERSION >= RTE_VERSION_NUM(23, 11, 0, 0)
+#define MR_BOND_MEMBER_KEY "member"
+#else
+#define MR_BOND_MEMBER_KEY "slave"
+#endif
+
 /* Compiles a function once per vector width; the loader picks what the CPU can run. */
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define MR_WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))

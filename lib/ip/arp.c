@@ -85,6 +85,7 @@ void mr_arp_receive(struct mr_ip *ip, const struct mr_arrival *arrival)
 	}
 	if (!mr_ip_keep_on_master(ip, arrival->m))
 		return;
+	mr_ip_show_kernel(ip, arrival->m);
 	heed(ip, arrival);
 	mr_claims_link_heard(ip, arrival->link);
 	mr_frame_free(ip->frames, arrival->m);

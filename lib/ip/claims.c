@@ -42,6 +42,14 @@ void mr_claims_link_heard(struct mr_ip *ip, struct mr_link *link)
 	mr_membership_restate(ip);
 }
 
+void mr_ip_announce(struct mr_ip *ip, unsigned port)
+{
+	for (unsigned i = 0; i < ip->addresses.local_count; i++)
+		if (ip->addresses.locals[i].link->port == port)
+			begin(ip, &ip->addresses.locals[i]);
+	mr_membership_restate(ip);
+}
+
 static void step(struct mr_ip *ip, struct mr_local *local)
 {
 	local->claim_steps_left--;

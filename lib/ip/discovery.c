@@ -187,6 +187,7 @@ void mr_discovery_receive(struct mr_ip *ip, const struct mr_arrival *arrival)
 	}
 	if (!mr_ip_keep_on_master(ip, arrival->m))
 		return;
+	mr_ip_show_kernel(ip, arrival->m);
 	heed(ip, arrival->link, &message, frame_mac);
 	mr_claims_link_heard(ip, arrival->link);
 	mr_frame_free(ip->frames, arrival->m);

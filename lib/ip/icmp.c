@@ -256,6 +256,7 @@ static void take_error(struct mr_ip *ip, const struct mr_arrival *arrival)
 	size_t quote_len = mr_arrival_payload_here(arrival) - MR_ICMP_LEN;
 	struct mr_ip_error error = soft(0);
 
+	mr_ip_show_kernel(ip, arrival->m);
 	if (!arrival->to_many && quote_len >= mr_ip_header_len(v6))
 		error = v6 ? read_v6_error(icmp) : read_v4_error(icmp);
 	if (!error.error ||

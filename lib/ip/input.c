@@ -32,6 +32,20 @@ static bool refuse(struct mr_ip *ip, const struct mr_arrival *arrival, enum mr_c
 	return false;
 }
 
+/* For a sound frame that is none of ours. */
+static bool leave_to_kernel(struct mr_ip *ip, const struct mr_arrival *arrival)
+{
+	if (!mr_ip_show_kernel(ip, arrival->m))
+		return false;
+	mr_frame_free(ip->frames, arrival->m);
+	return true;
+}
+
+static bool disown(struct mr_ip *ip, const struct mr_arrival *arrival, enum mr_counter reason)
+{
+	return !leave_to_kernel(ip, arrival) && refuse(ip, arrival, reason);
+}
+
 /* Returns the Ethernet type, or 0 if the frame is too short to have one. */
 static uint16_t read_ethernet(const struct mr_ip *ip, struct mr_arrival *arrival,
 			      struct rte_mbuf *m)
@@ -99,6 +113,9 @@ static bool take_transport(struct mr_ip *ip, const struct mr_arrival *arrival,
 		return refuse(ip, arrival, MR_DROP_NOT_FOR_US);
 	if (!is_whole_transport(header->protocol, mr_arrival_payload_here(arrival)))
 		return refuse(ip, arrival, tcp ? MR_DROP_TCP_HEADER : MR_DROP_UDP_HEADER);
+	/* Intel's NICs call a checksum good when they have not looked at it. */
+	if (arrival->reassembled || header->len != mr_ip_header_len(header->v6))
+		arrival->m->ol_flags &= ~RTE_MBUF_F_RX_L4_CKSUM_MASK;
 	describe(packet, arrival->m, header->source, arrival->local, header->protocol,
 		 mr_arrival_payload(arrival), header->payload_len);
 	packet->pseudo_sum = mr_pseudo_sum(&header->source, &header->destination, header->protocol,
@@ -122,6 +139,8 @@ static bool dispatch(struct mr_ip *ip, struct mr_arrival *arrival, struct mr_pac
 		mr_membership_receive(ip, arrival);
 		return false;
 	}
+	if (leave_to_kernel(ip, arrival))
+		return false;
 	if (!header->v6 || header->protocol != IPPROTO_NONE)
 		mr_icmp_complain(ip, arrival, MR_COMPLAINT_PROTOCOL);
 	return refuse(ip, arrival, MR_DROP_IP_PROTOCOL);
@@ -143,7 +162,7 @@ static bool receive_ip(struct mr_ip *ip, struct mr_arrival *arrival, bool v6,
 	if (result != MR_PARSED && result != MR_PARSE_PROBLEM)
 		return refuse(ip, arrival, reasons[result]);
 	if (!find_destination(ip, arrival))
-		return refuse(ip, arrival, MR_DROP_NOT_FOR_US);
+		return disown(ip, arrival, MR_DROP_NOT_FOR_US);
 	if (!has_valid_source(ip, arrival))
 		return refuse(ip, arrival, MR_DROP_IP_SOURCE);
 	if (result == MR_PARSE_PROBLEM) {
@@ -170,11 +189,11 @@ static __rte_noinline bool receive_frame(struct mr_ip *ip, struct rte_mbuf *m, b
 	if (!arrival.network)
 		return refuse(ip, &arrival, MR_DROP_TRUNCATED);
 	if (!arrival.link || !(arrival.to_our_mac || (*rte_pktmbuf_mtod(m, uint8_t *) & 1)))
-		return refuse(ip, &arrival, MR_DROP_NOT_FOR_US);
+		return disown(ip, &arrival, MR_DROP_NOT_FOR_US);
 	if (type == RTE_ETHER_TYPE_IPV4 || type == RTE_ETHER_TYPE_IPV6)
 		return receive_ip(ip, &arrival, type == RTE_ETHER_TYPE_IPV6, packet);
 	if (type != RTE_ETHER_TYPE_ARP)
-		return refuse(ip, &arrival, MR_DROP_ETHERTYPE);
+		return disown(ip, &arrival, MR_DROP_ETHERTYPE);
 	mr_arp_receive(ip, &arrival);
 	return false;
 }

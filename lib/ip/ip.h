@@ -64,6 +64,9 @@ struct mr_ip_hooks {
 	bool (*post)(void *arg, unsigned loop, const struct mr_ip_note *note);
 	/* Called on the flow's owner. Returns whether the error fits something that was sent. */
 	bool (*on_error)(void *arg, const struct mr_ip_error *error);
+	/* May be NULL. Lends a frame that the kernel may want. Returns whether it is there for it.
+	 */
+	bool (*show_kernel)(void *arg, const struct rte_mbuf *m);
 };
 
 struct mr_ip_port {
@@ -130,6 +133,9 @@ uint64_t mr_ip_pseudo_sum(const struct mr_ip *ip, const struct mr_flow_key *key,
  */
 int mr_ip_send(struct mr_ip *ip, const struct mr_flow_key *key, struct mr_path *path,
 	       struct rte_mbuf *m, enum mr_ecn ecn);
+
+/* The master's thread. Claims a port's addresses anew, so that switches learn where it is. */
+void mr_ip_announce(struct mr_ip *ip, unsigned port);
 
 /* The master's thread. Joins are counted, and hold for every loop and link. -ENOSPC. */
 int mr_ip_join(struct mr_ip *ip, const struct mr_ip_addr *group);

@@ -294,6 +294,7 @@ void mr_membership_receive(struct mr_ip *ip, const struct mr_arrival *arrival)
 	}
 	if (!mr_ip_keep_on_master(ip, arrival->m))
 		return;
+	mr_ip_show_kernel(ip, arrival->m);
 	heed_query(ip, arrival);
 	mr_frame_free(ip->frames, arrival->m);
 }

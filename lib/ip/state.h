@@ -101,6 +101,11 @@ static inline bool mr_ip_is_master(const struct mr_ip *ip)
 	return ip->loop == MR_MASTER;
 }
 
+static inline bool mr_ip_show_kernel(const struct mr_ip *ip, const struct rte_mbuf *m)
+{
+	return ip->hooks.show_kernel && ip->hooks.show_kernel(ip->hooks.arg, m);
+}
+
 static inline void mr_ip_drop(struct mr_ip *ip, struct rte_mbuf *m, enum mr_counter reason)
 {
 	mr_count(ip->counters, reason);

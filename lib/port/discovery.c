@@ -7,6 +7,8 @@
 
 #include <millrace/log.h>
 
+#include "base/compat.h"
+
 /* A port's own name, or its device's: they differ when a driver names its ports itself. */
 static bool has_name(uint16_t id, const char *name)
 {
@@ -33,9 +35,17 @@ static int check_virtual_devices(void)
 	     args = rte_devargs_next("vdev", args)) {
 		bool tap = strstr(args->name, "net_tap") == args->name;
 		bool packet = strstr(args->name, "net_af_") == args->name;
+		bool bond = strstr(args->name, "net_bonding") == args->name;
 
-		if ((!tap && !packet) || was_probed(args))
+		if ((!tap && !packet && !bond) || was_probed(args))
 			continue;
+		if (bond) {
+			mr_log(MR_LOG_ERROR,
+			       "cannot create --vdev %s,%s: give it mode=1 or mode=4, and %s=PORT "
+			       "for each member",
+			       args->name, args->args, MR_BOND_MEMBER_KEY);
+			return -ENODEV;
+		}
 		mr_log(MR_LOG_ERROR,
 		       "cannot create --vdev %s%s%s: check its arguments, and that you have "
 		       "permission (%s); run as root, or under `unshare --map-root-user --net`",
@@ -54,6 +64,8 @@ static void explain_missing(const char *name)
 	uint16_t id;
 
 	RTE_ETH_FOREACH_DEV(id) {
+		if (mr_bond_claims(id))
+			continue;
 		names[len++] = ' ';
 		rte_eth_dev_get_name_by_port(id, names + len);
 		len = strlen(names);
@@ -77,7 +89,7 @@ int mr_ethdev_find(const char *name, uint16_t *id)
 	if (err)
 		return err;
 	RTE_ETH_FOREACH_DEV(candidate) {
-		if (!name || has_name(candidate, name)) {
+		if ((!name || has_name(candidate, name)) && !mr_bond_claims(candidate)) {
 			*id = candidate;
 			return 0;
 		}

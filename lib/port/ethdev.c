@@ -1,11 +1,17 @@
 #include "port/ethdev.h"
 
+#include <unistd.h>
+
+#include <rte_malloc.h>
 #include <rte_timer.h>
 
 #include <millrace/log.h>
 
 #include "buf/frames.h"
 #include "port/bursts.h"
+#include "port/health.h"
+#include "port/interrupts.h"
+#include "port/offloads.h"
 
 #define NIC_DESCRIPTORS 1024
 #define SOFTWARE_DESCRIPTORS 64
@@ -39,43 +45,80 @@ static int choose_queue_count(struct mr_ethdev *dev, const struct rte_eth_dev_in
 {
 	unsigned most = RTE_MIN(info->max_rx_queues, info->max_tx_queues);
 
-	if (dev->quirks->max_queues && most > dev->quirks->max_queues)
-		most = dev->quirks->max_queues;
+	if (dev->quirks.max_queues && most > dev->quirks.max_queues)
+		most = dev->quirks.max_queues;
 	if (!most) {
 		mr_log(MR_LOG_ERROR,
 		       "port %s cannot both receive and send; choose another with dev=", dev->name);
 		return -EINVAL;
 	}
-	if (dev->quirks->fills_every_queue && most > loop_count) {
+	if (dev->quirks.fills_every_queue && most > loop_count) {
 		mr_log(MR_LOG_ERROR, "port %s has %u queues for %u lcores; give it qpairs=%u",
 		       dev->name, most, loop_count, loop_count);
 		return -EINVAL;
 	}
 	dev->port.queue_count = RTE_MIN(most, loop_count);
+	if (dev->quirks.needs_power_of_two_queues)
+		dev->port.queue_count = rte_align32prevpow2(dev->port.queue_count);
 	return 0;
 }
 
-static int configure_queues(struct mr_ethdev *dev, const struct rte_eth_dev_info *info,
-			    const struct mr_steering *steering)
+static int choose_rings(struct mr_ethdev *dev, const struct mr_ethdev_options *options)
 {
-	const struct rte_eth_conf plain = { .rxmode.mtu = dev->port.mtu };
-	struct rte_eth_conf with_rss = plain;
-	uint16_t queues = dev->port.queue_count;
+	uint16_t usual = dev->quirks.software ? SOFTWARE_DESCRIPTORS : NIC_DESCRIPTORS;
 
-	if (queues > 1 && !dev->quirks->software)
-		dev->rss_types = info->flow_type_rss_offloads & RSS_TYPES;
-	with_rss.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-	with_rss.rx_adv_conf.rss_conf = (struct rte_eth_rss_conf){
+	dev->rx_descriptors = options->rx_ring ? options->rx_ring : usual;
+	dev->tx_descriptors = options->tx_ring ? options->tx_ring : usual;
+	return rte_eth_dev_adjust_nb_rx_tx_desc(dev->id, &dev->rx_descriptors,
+						&dev->tx_descriptors);
+}
+
+static void choose_rss(struct mr_ethdev *dev, const struct rte_eth_dev_info *info,
+		       const struct mr_steering *steering)
+{
+	if (dev->port.queue_count == 1 || dev->quirks.software ||
+	    !(info->flow_type_rss_offloads & RSS_TYPES))
+		return;
+	dev->first_table_entries = info->reta_size;
+	dev->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+	dev->conf.rx_adv_conf.rss_conf = (struct rte_eth_rss_conf){
 		.rss_key = info->hash_key_size ? (uint8_t *)mr_steering_key(steering) : NULL,
 		.rss_key_len = info->hash_key_size,
-		.rss_hf = dev->rss_types,
+		.rss_hf = info->flow_type_rss_offloads & RSS_TYPES,
 	};
-	if (dev->rss_types && rte_eth_dev_configure(dev->id, queues, queues, &with_rss) == 0)
-		return 0;
+}
+
+static int apply_conf(const struct mr_ethdev *dev)
+{
+	return rte_eth_dev_configure(dev->id, dev->port.queue_count, dev->port.queue_count,
+				     &dev->conf);
+}
+
+/* Whether there are enough interrupt vectors shows only in the attempt. */
+static bool give_up_interrupts(struct mr_ethdev *dev)
+{
+	bool had_them = dev->conf.intr_conf.rxq;
+
+	dev->conf.intr_conf.rxq = 0;
+	return had_them;
+}
+
+static int configure_queues(struct mr_ethdev *dev)
+{
+	const struct rte_eth_conf wanted = dev->conf;
+	int err = apply_conf(dev);
+
+	if (err && give_up_interrupts(dev))
+		err = apply_conf(dev);
+	if (!err || !mr_ethdev_rss_types(dev))
+		return err;
 
 	/* virtio refuses RSS unless its host offers it. */
-	dev->rss_types = 0;
-	return rte_eth_dev_configure(dev->id, queues, queues, &plain);
+	dev->conf = wanted;
+	dev->conf.rxmode.mq_mode = RTE_ETH_MQ_RX_NONE;
+	dev->conf.rx_adv_conf.rss_conf = (struct rte_eth_rss_conf){ 0 };
+	err = apply_conf(dev);
+	return err && give_up_interrupts(dev) ? apply_conf(dev) : err;
 }
 
 static int choose_mac(struct mr_ethdev *dev)
@@ -85,37 +128,66 @@ static int choose_mac(struct mr_ethdev *dev)
 	/* net_ring has none. */
 	if (!err && rte_is_zero_ether_addr(&dev->port.mac))
 		rte_eth_random_addr(dev->port.mac.addr_bytes);
-	if (dev->quirks->kernel_has_its_mac) {
+	if (dev->quirks.kernel_has_its_mac) {
 		dev->port.mac.addr_bytes[0] |= RTE_ETHER_LOCAL_ADMIN_ADDR;
 		dev->port.mac.addr_bytes[1] ^= 0x80;
 	}
 	return err;
 }
 
-int mr_ethdev_configure(struct mr_ethdev *dev, uint16_t id, unsigned loop_count, uint16_t mtu,
-			const struct mr_steering *steering)
+/* A bond takes in its members, and learns what they can do, only when it is first configured. */
+static int meet_members(struct mr_ethdev *dev, struct rte_eth_dev_info *info)
+{
+	static const struct rte_eth_conf plain;
+	int err = mr_bond_find_members(&dev->bond, dev->id);
+
+	if (err || !dev->bond.member_count)
+		return err;
+	for (unsigned i = 0; i < dev->bond.member_count; i++) {
+		if ((err = rte_eth_dev_info_get(dev->bond.members[i], info)))
+			return failed(dev, "describe a member", err);
+		mr_quirks_add_member(&dev->quirks, mr_quirks_of(info->driver_name));
+	}
+	if ((err = rte_eth_dev_configure(dev->id, 1, 1, &plain)) ||
+	    (err = rte_eth_dev_info_get(dev->id, info)))
+		return failed(dev, "take in its members", err);
+	return 0;
+}
+
+static int create_queues(struct mr_ethdev *dev)
+{
+	dev->queues = rte_calloc("queues", dev->port.queue_count, sizeof(*dev->queues), 0);
+	if (!dev->queues)
+		return failed(dev, "get memory for its queues", -ENOMEM);
+	for (uint16_t queue = 0; queue < dev->port.queue_count; queue++)
+		dev->queues[queue].interrupt_fd = -1;
+	return 0;
+}
+
+int mr_ethdev_configure(struct mr_ethdev *dev, uint16_t id, unsigned loop_count,
+			const struct mr_ethdev_options *options, const struct mr_steering *steering)
 {
 	struct rte_eth_dev_info info;
 	int err;
 
-	*dev = (struct mr_ethdev){ .id = id, .port.mtu = mtu };
+	*dev = (struct mr_ethdev){ .id = id, .port.mtu = options->mtu, .links_up = UINT32_MAX };
 	rte_eth_dev_get_name_by_port(id, dev->name);
 	if ((err = rte_eth_dev_info_get(id, &info)))
 		return failed(dev, "describe itself", err);
-	dev->quirks = mr_quirks_of(info.driver_name);
-	mr_ethdev_choose_bursts(dev);
-	if ((err = check_mtu(dev, &info)) || (err = choose_queue_count(dev, &info, loop_count)))
+	dev->quirks = *mr_quirks_of(info.driver_name);
+	if ((err = meet_members(dev, &info)) || (err = check_mtu(dev, &info)) ||
+	    (err = choose_queue_count(dev, &info, loop_count)) || (err = create_queues(dev)))
 		return err;
-	if ((err = configure_queues(dev, &info, steering)))
-		return failed(dev, "configure its queues", err);
-
-	dev->rx_descriptors = dev->quirks->software ? SOFTWARE_DESCRIPTORS : NIC_DESCRIPTORS;
-	dev->tx_descriptors = dev->rx_descriptors;
-	if ((err = rte_eth_dev_adjust_nb_rx_tx_desc(id, &dev->rx_descriptors,
-						    &dev->tx_descriptors)))
+	if ((err = choose_rings(dev, options)))
 		return failed(dev, "size its rings", err);
-	if ((err = choose_mac(dev)))
-		return failed(dev, "give its MAC address", err);
+	dev->links_up >>= 31 - dev->bond.member_count;
+	dev->conf.rxmode.mtu = options->mtu;
+	dev->conf.intr_conf.rxq = options->rx_interrupts && dev->quirks.rx_interrupts;
+	mr_ethdev_choose_bursts(dev);
+	mr_offloads_choose(dev, &info, !options->no_offloads);
+	choose_rss(dev, &info, steering);
+	if ((err = configure_queues(dev)))
+		return failed(dev, "configure its queues", err);
 	return 0;
 }
 
@@ -151,33 +223,126 @@ static void accept_multicast(const struct mr_ethdev *dev)
 		       dev->name, rte_strerror(-err));
 }
 
-int mr_ethdev_start(struct mr_ethdev *dev, struct rte_mempool *const *pools)
+/* Some drivers take the MTU only from this call; tap passes it on to the kernel's side. */
+static int set_mtu(const struct mr_ethdev *dev)
 {
-	int err;
+	if (dev->port.mtu == RTE_ETHER_MTU && !dev->quirks.must_be_told_its_mtu)
+		return 0;
 
-	dev->pools = pools;
-	/* Some drivers take the MTU only from this call; tap passes it on to the kernel's side. */
-	err = dev->port.mtu == RTE_ETHER_MTU ? 0 : rte_eth_dev_set_mtu(dev->id, dev->port.mtu);
-	if (err && err != -ENOTSUP)
-		return failed(dev, "set its MTU", err);
+	int err = rte_eth_dev_set_mtu(dev->id, dev->port.mtu);
+
+	/* A NIC that has no such call, as netvsc before DPDK 23.11, stays at the usual MTU. */
+	if (!err || (err == -ENOTSUP && (dev->quirks.software || dev->port.mtu <= RTE_ETHER_MTU)))
+		return 0;
+	mr_log(MR_LOG_ERROR, "port %s refuses an MTU of %u (%s); give its network's with --mtu",
+	       dev->name, dev->port.mtu, rte_strerror(-err));
+	return err;
+}
+
+static int set_up_queues(const struct mr_ethdev *dev)
+{
+	int err = set_mtu(dev);
+
+	if (err)
+		return err;
 	for (uint16_t queue = 0; queue < dev->port.queue_count; queue++)
 		if ((err = set_up_queue(dev, queue)))
 			return failed(dev, "set up a queue", err);
-
-	/* ena arms an rte_timer as it starts. */
-	err = rte_timer_subsystem_init();
-	if (err && err != -EALREADY)
-		return failed(dev, "get its timers", err);
-	if ((err = rte_eth_dev_start(dev->id)))
-		return failed(dev, "start", err);
-	dev->started = true;
-	accept_multicast(dev);
 	return 0;
 }
 
-void mr_ethdev_run_watchdogs(void)
+static int configure_again(const struct mr_ethdev *dev)
 {
-	rte_timer_manage();
+	int err = apply_conf(dev);
+
+	return err ? failed(dev, "configure its queues", err) : set_up_queues(dev);
+}
+
+static void finish_starting(struct mr_ethdev *dev)
+{
+	dev->started = true;
+	accept_multicast(dev);
+	/* LACP's filter knows only the MAC address that is the kernel's. */
+	if (dev->quirks.is_bond && dev->quirks.kernel_has_its_mac)
+		rte_eth_promiscuous_enable(dev->id);
+	mr_interrupts_connect(dev);
+}
+
+int mr_ethdev_start(struct mr_ethdev *dev, struct rte_mempool *const *pools)
+{
+	/* ena arms an rte_timer as it starts. */
+	int err = rte_timer_subsystem_init();
+
+	if (err && err != -EALREADY)
+		return failed(dev, "get its timers", err);
+	dev->pools = pools;
+	if ((err = set_up_queues(dev)))
+		return err;
+	mr_health_listen(dev);
+	err = rte_eth_dev_start(dev->id);
+	if (err && give_up_interrupts(dev)) {
+		if ((err = configure_again(dev)))
+			return err;
+		err = rte_eth_dev_start(dev->id);
+	}
+	if (err)
+		return failed(dev, "start", err);
+	finish_starting(dev);
+	/* A bond chooses its address as it starts. */
+	err = choose_mac(dev);
+	return err ? failed(dev, "give its MAC address", err) : 0;
+}
+
+static int stop(struct mr_ethdev *dev)
+{
+	if (!dev->started)
+		return 0;
+	dev->started = false;
+	mr_interrupts_disconnect(dev);
+	return rte_eth_dev_stop(dev->id);
+}
+
+/* A bond configures its members whenever it starts. A driver with no reset keeps its settings. */
+static int reset(const struct mr_ethdev *dev)
+{
+	int err;
+
+	for (unsigned i = 0; i < dev->bond.member_count; i++)
+		if ((err = rte_eth_dev_reset(dev->bond.members[i])) && err != -ENOTSUP)
+			return failed(dev, "reset a member", err);
+	err = rte_eth_dev_reset(dev->id);
+	if (err == -ENOTSUP)
+		return 0;
+	return err ? failed(dev, "reset", err) : configure_again(dev);
+}
+
+/* A virtual function that was not assigned an address draws a new one when it is reset. */
+static int keep_mac(struct mr_ethdev *dev)
+{
+	struct rte_ether_addr now;
+	int err = rte_eth_macaddr_get(dev->id, &now);
+
+	if (err || rte_is_same_ether_addr(&now, &dev->port.mac))
+		return err;
+	return rte_eth_dev_default_mac_addr_set(dev->id, &dev->port.mac);
+}
+
+int mr_ethdev_restart(struct mr_ethdev *dev)
+{
+	/* A device that needs a reset may well fail to stop. */
+	stop(dev);
+	atomic_store(&dev->asks_for_reset, false);
+
+	int err = reset(dev);
+
+	if (err)
+		return err;
+	if ((err = keep_mac(dev)))
+		return failed(dev, "take back its MAC address", err);
+	if ((err = rte_eth_dev_start(dev->id)))
+		return failed(dev, "start", err);
+	finish_starting(dev);
+	return 0;
 }
 
 /* What waits in a ring between two ports still belongs to the sender's pool. */
@@ -191,16 +356,30 @@ static void discard_unread(const struct mr_ethdev *dev)
 			rte_pktmbuf_free_bulk(frames, count);
 }
 
+static void free_queues(struct mr_ethdev *dev)
+{
+	for (uint16_t queue = 0; dev->queues && queue < dev->port.queue_count; queue++)
+		if (dev->queues[queue].interrupt_fd >= 0)
+			close(dev->queues[queue].interrupt_fd);
+	rte_free(dev->queues);
+	dev->queues = NULL;
+}
+
 void mr_ethdev_close(struct mr_ethdev *dev)
 {
-	int err = 0;
+	mr_health_stop_listening(dev);
+	if (dev->started && dev->quirks.hands_over_senders_mbuf)
+		discard_unread(dev);
 
-	if (dev->started) {
-		if (dev->quirks->hands_over_senders_mbuf)
-			discard_unread(dev);
-		err = rte_eth_dev_stop(dev->id);
-	}
-	if (err || (err = rte_eth_dev_close(dev->id)))
+	int err = stop(dev);
+
+	if (!err)
+		err = rte_eth_dev_close(dev->id);
+	/* Their rings hold our mbufs, and the bond leaves them open. */
+	for (unsigned i = 0; i < dev->bond.member_count && !err; i++)
+		err = rte_eth_dev_close(dev->bond.members[i]);
+	if (err)
 		mr_log(MR_LOG_WARNING, "port %s failed to close: %s", dev->name,
 		       rte_strerror(-err));
+	free_queues(dev);
 }

@@ -1,1 +1,2 @@
-lib_sources += files('bursts.c', 'discovery.c', 'ethdev.c', 'quirks.c', 'rss.c', 'steering.c')
+lib_sources += files('bond.c', 'bursts.c', 'discovery.c', 'ethdev.c', 'health.c', 'interrupts.c',
+                     'offloads.c', 'quirks.c', 'rss.c', 'steering.c')

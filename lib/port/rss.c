@@ -22,7 +22,7 @@ static bool program_key(const struct mr_ethdev *dev, const struct mr_steering *s
 	uint8_t key[MR_RSS_KEY_BYTES];
 	struct rte_eth_rss_conf conf = { .rss_key = key,
 					 .rss_key_len = len,
-					 .rss_hf = dev->rss_types };
+					 .rss_hf = mr_ethdev_rss_types(dev) };
 
 	/* gve ignores the key that it was configured with. */
 	memcpy(key, mr_steering_key(steering), len);
@@ -67,52 +67,75 @@ static bool program_table(const struct mr_ethdev *dev, const struct mr_steering 
 }
 
 /* The size of the table is only known once the port is configured. */
-static bool fit_table(const struct mr_ethdev *dev, struct mr_steering *steering,
-		      struct rte_eth_dev_info *info)
+static bool describe_rss(const struct mr_ethdev *dev, struct rte_eth_dev_info *info)
 {
-	return dev->rss_types && rte_eth_dev_info_get(dev->id, info) == 0 &&
-	       mr_steering_fit_table(steering, info->reta_size);
+	if (!mr_ethdev_rss_types(dev) || rte_eth_dev_info_get(dev->id, info))
+		return false;
+	/* With one entry for each queue, the workers could not share them evenly. */
+	if (dev->quirks.shrinks_its_table)
+		info->reta_size = RTE_MAX(info->reta_size, dev->first_table_entries);
+	return true;
 }
 
-/* Returns what keeps the port from steering, or NULL. */
-static const char *program(const struct mr_ethdev *dev, struct mr_steering *steering,
-			   unsigned loop_count)
+static bool fit_table(const struct mr_ethdev *dev, struct mr_steering *steering)
 {
 	struct rte_eth_dev_info info;
 
-	if (!dev->rss_types)
-		return "has no RSS";
-	if (!fit_table(dev, steering, &info))
-		return "has no usable RSS table";
+	return describe_rss(dev, &info) && mr_steering_fit_table(steering, info.reta_size);
+}
 
-	/* The table comes last, since gve resets it with the key. It spares the master regardless.
+/* Returns what keeps the port from steering, or NULL. */
+static const char *program(const struct mr_ethdev *dev, const struct mr_steering *steering)
+{
+	struct rte_eth_dev_info info;
+
+	if (!describe_rss(dev, &info))
+		return "has no RSS";
+
+	/* The table comes last: gve resets it with the key, and mlx5 applies the key only with it.
 	 */
 	bool keyed = info.hash_key_size >= 40 && program_key(dev, steering, info.hash_key_size);
 
-	if (!program_table(dev, steering, info.reta_size))
+	if (!info.reta_size || !program_table(dev, steering, info.reta_size))
 		return "ignores the RSS table";
 	if (!keyed)
 		return "ignores the RSS key";
-	if (!(dev->rss_types & RTE_ETH_RSS_NONFRAG_IPV4_TCP))
+	if (!(mr_ethdev_rss_types(dev) & RTE_ETH_RSS_NONFRAG_IPV4_TCP))
 		return "does not hash TCP ports";
-	if (dev->port.queue_count < loop_count)
-		return "has fewer queues than there are lcores";
 	return NULL;
+}
+
+static const char *find_obstacle(const struct mr_ethdev *dev, struct mr_steering *steering,
+				 unsigned loop_count)
+{
+	bool fits = fit_table(dev, steering);
+	/* Even a table that does not fit can spare the master. */
+	const char *obstacle = program(dev, steering);
+
+	if (mr_ethdev_rss_types(dev) && !fits)
+		return "has no usable RSS table";
+	if (!obstacle && dev->port.queue_count < loop_count)
+		return "has fewer queues than there are lcores";
+	return obstacle;
+}
+
+void mr_ethdev_steer_again(const struct mr_ethdev *dev, const struct mr_steering *steering)
+{
+	program(dev, steering);
 }
 
 bool mr_ethdev_steer(struct mr_ethdev *devs, unsigned count, struct mr_steering *steering,
 		     unsigned loop_count)
 {
-	struct rte_eth_dev_info info;
 	bool all_steer = true;
 
 	if (loop_count == 1)
 		return true;
 	/* The smallest table decides, so all are measured before any is written. */
 	for (unsigned i = 0; i < count; i++)
-		fit_table(&devs[i], steering, &info);
+		fit_table(&devs[i], steering);
 	for (unsigned i = 0; i < count; i++) {
-		const char *obstacle = program(&devs[i], steering, loop_count);
+		const char *obstacle = find_obstacle(&devs[i], steering, loop_count);
 
 		if (!obstacle)
 			continue;

@@ -6,6 +6,8 @@
 
 #include <millrace/log.h>
 
+#include "stack/kernel_tap.h"
+
 #define POOL_CACHE_MBUFS 256
 /* On their way between loops, in reassembly, waiting for a neighbour, or in a handler's hands. */
 #define PASSING_MBUFS 1024
@@ -41,7 +43,7 @@ static int configure_ports(struct mr_host *host, const struct mr_host_setup *set
 	}
 	for (unsigned i = 0; i < setup->port_count && !err; i++)
 		err = mr_ethdev_configure(&host->ports[host->port_count++], setup->port_ids[i],
-					  setup->loop_count, setup->mtu, host->steering);
+					  setup->loop_count, &setup->device, host->steering);
 	return err;
 }
 
@@ -77,7 +79,7 @@ static unsigned affordable_keepable(const struct mr_host_setup *setup, unsigned 
 		if (rte_malloc_get_socket_stats(rte_socket_id_by_idx(i), &heap) == 0)
 			free_bytes += heap.heap_freesz_bytes;
 
-	size_t each = free_bytes / 4 / setup->loop_count / mbuf_bytes(setup->mtu);
+	size_t each = free_bytes / 4 / setup->loop_count / mbuf_bytes(setup->device.mtu);
 
 	return each > reserved ? RTE_MIN(each - reserved, (size_t)MOST_KEEPABLE_MBUFS) : 0;
 }
@@ -96,7 +98,7 @@ static bool try_pools(struct mr_host *host, const struct mr_host_setup *setup, u
 		snprintf(name, sizeof(name), "mr_%u_%u", setup->port_ids[0], i);
 		host->pools[i] = rte_pktmbuf_pool_create(
 			name, mbufs, POOL_CACHE_MBUFS, MR_MBUF_PRIVATE_BYTES,
-			mr_ethdev_data_room(setup->mtu),
+			mr_ethdev_data_room(setup->device.mtu),
 			(int)rte_lcore_to_socket_id(setup->lcores[i]));
 		if (!host->pools[i]) {
 			free_pools(host);
@@ -118,7 +120,7 @@ static int create_pools(struct mr_host *host, const struct mr_host_setup *setup,
 			break;
 	}
 
-	size_t needed_mb = (reserved * mbuf_bytes(setup->mtu) * setup->loop_count >> 20) + 1;
+	size_t needed_mb = (reserved * mbuf_bytes(setup->device.mtu) * setup->loop_count >> 20) + 1;
 
 	mr_log(MR_LOG_ERROR,
 	       "too little memory: packet buffers for %u lcore(s) need %zu MiB; %s %zu, or use "
@@ -155,21 +157,44 @@ static int create_net(struct mr_host *host, const struct mr_host_setup *setup, u
 	return err ? err : mr_net_create(&host->net, &net);
 }
 
+static void check_placement(const struct mr_ethdev *dev, const struct mr_host_setup *setup)
+{
+	int node = rte_eth_dev_socket_id(dev->id);
+	unsigned far_count = 0;
+
+	if (node < 0 || dev->quirks.software)
+		return;
+	for (unsigned i = 0; i < setup->loop_count; i++)
+		far_count += rte_lcore_to_socket_id(setup->lcores[i]) != (unsigned)node;
+	if (far_count)
+		mr_log(MR_LOG_WARNING,
+		       "port %s is on NUMA node %d and %u of the lcores are not, which slows them; "
+		       "choose CPUs from /sys/devices/system/node/node%d/cpulist with -l",
+		       dev->name, node, far_count, node);
+}
+
 int mr_host_open(struct mr_host *host, const struct mr_host_setup *setup)
 {
-	unsigned keepable;
 	int err;
 
 	*host = (struct mr_host){ 0 };
-	if ((err = configure_ports(host, setup)) || (err = create_pools(host, setup, &keepable)))
+	if ((err = configure_ports(host, setup)) ||
+	    (err = create_pools(host, setup, &host->keepable)))
 		return err;
-	for (unsigned i = 0; i < host->port_count; i++)
+	for (unsigned i = 0; i < host->port_count; i++) {
+		check_placement(&host->ports[i], setup);
 		if ((err = mr_ethdev_start(&host->ports[i], host->pools)))
 			return err;
-	/* When frames are passed on, what all the workers keep may come from one pool. */
-	if (!mr_ethdev_steer(host->ports, host->port_count, host->steering, setup->loop_count))
-		keepable /= RTE_MAX(setup->loop_count - 1, 1U);
-	return create_net(host, setup, keepable);
+	}
+	host->nics_steer =
+		mr_ethdev_steer(host->ports, host->port_count, host->steering, setup->loop_count);
+	err = create_net(host, setup,
+			 host->nics_steer ? host->keepable : mr_host_keepable_when_passing(host));
+	if (err || !setup->kernel_tap)
+		return err;
+	return mr_kernel_tap_open(host->net, setup->kernel_tap,
+				  setup->kernel_tap_rate ? setup->kernel_tap_rate
+							 : MR_KERNEL_TAP_DEFAULT_RATE);
 }
 
 int mr_host_close(struct mr_host *host)

@@ -11,7 +11,9 @@ struct mr_host_setup {
 	unsigned port_count;
 	unsigned lcores[MR_MAX_LOOPS]; /* the master's first */
 	unsigned loop_count;
-	uint16_t mtu;
+	struct mr_ethdev_options device;
+	const char *kernel_tap; /* or NULL */
+	uint32_t kernel_tap_rate; /* 0: the default */
 };
 
 struct mr_host {
@@ -21,6 +23,8 @@ struct mr_host {
 	unsigned port_count;
 	struct rte_mempool *pools[MR_MAX_LOOPS];
 	unsigned pool_count;
+	unsigned keepable; /* mbufs in each pool beyond what the ports need */
+	bool nics_steer; /* as far as is known, no flow has to be passed on */
 };
 
 struct mr_buffer_census {
@@ -29,6 +33,12 @@ struct mr_buffer_census {
 
 /* Logs why it failed. Whether or not it did, close and then free the host. */
 int mr_host_open(struct mr_host *host, const struct mr_host_setup *setup);
+
+/* When frames are passed on, what all the workers keep may come from one pool. */
+static inline unsigned mr_host_keepable_when_passing(const struct mr_host *host)
+{
+	return host->keepable / RTE_MAX(host->pool_count - 1, 1U);
+}
 
 /* Once its loops have terminated. Ends the network and closes the ports. -EBUSY after a leak. */
 int mr_host_close(struct mr_host *host);

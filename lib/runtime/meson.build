@@ -2,3 +2,4 @@ lib_sources += files('busy.c')
 lib_sources += files('config_file.c')
 lib_sources += files('eal.c', 'host.c', 'option_table.c', 'report.c', 'runtime.c', 'server.c',
                      'settings.c', 'signals.c')
+lib_sources += files('idle.c', 'port_watch.c')

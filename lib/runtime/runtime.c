@@ -9,6 +9,8 @@
 
 #include "runtime/eal.h"
 #include "runtime/host.h"
+#include "runtime/idle.h"
+#include "runtime/port_watch.h"
 #include "runtime/report.h"
 #include "runtime/settings.h"
 #include "runtime/signals.h"
@@ -25,6 +27,7 @@ struct mr_runtime {
 	struct mr_host_setup setup;
 	struct mr_host host;
 	struct mr_loop *loops[MR_MAX_LOOPS];
+	struct mr_idler idlers[MR_MAX_LOOPS];
 	unsigned loop_count;
 	struct mr_group *workers;
 	struct mr_busy_meter meters[MR_MAX_LOOPS];
@@ -37,6 +40,7 @@ struct mr_runtime {
 	enum phase phase;
 	uint64_t drain_end_ns;
 	struct mr_rates rates;
+	struct mr_port_watch port_watch;
 };
 
 static int choose_lcores(struct mr_host_setup *setup)
@@ -83,7 +87,7 @@ static int create_loop(struct mr_runtime *runtime, unsigned index)
 {
 	unsigned lcore = runtime->setup.lcores[index];
 	char name[16];
-	const struct mr_loop_options options = {
+	struct mr_loop_options options = {
 		.name = name,
 		.io = mr_net_io(runtime->host.net, index),
 		.placement = index == MR_MASTER ? MR_LOOP_ON_CALLER : MR_LOOP_ON_LCORE,
@@ -95,6 +99,12 @@ static int create_loop(struct mr_runtime *runtime, unsigned index)
 		.yield_when_idle = mr_lcore_shares_cpu(lcore),
 	};
 
+	if (runtime->settings.sleeps) {
+		mr_idler_init(&runtime->idlers[index], &runtime->host, index,
+			      runtime->settings.stats ? &runtime->meters[index] : NULL);
+		options.strategy = mr_idler_select;
+		options.arg = &runtime->idlers[index];
+	}
 	snprintf(name, sizeof(name), index == MR_MASTER ? "master" : "worker-%u", lcore);
 
 	int err = mr_loop_create(&runtime->loops[index], &options);
@@ -129,10 +139,19 @@ static int open_network(struct mr_runtime *runtime)
 	int err;
 
 	setup->options = &runtime->settings.net;
-	setup->mtu = runtime->settings.mtu;
+	setup->device = (struct mr_ethdev_options){
+		.mtu = runtime->settings.mtu,
+		.rx_ring = runtime->settings.rx_ring,
+		.tx_ring = runtime->settings.tx_ring,
+		.no_offloads = runtime->settings.no_offloads,
+		.rx_interrupts = runtime->settings.sleeps,
+	};
+	setup->kernel_tap = runtime->settings.kernel_tap;
+	setup->kernel_tap_rate = runtime->settings.kernel_tap_rate;
 	if ((err = choose_lcores(setup)) || (err = choose_ports(setup, &runtime->settings)) ||
 	    (err = mr_host_open(&runtime->host, setup)))
 		return err;
+	mr_port_watch_init(&runtime->port_watch, &runtime->host);
 	return start_loops(runtime);
 }
 
@@ -205,7 +224,7 @@ static int tick(struct mr_task *task)
 	struct mr_loop *master = runtime->loops[MR_MASTER];
 	uint64_t now_ns = mr_loop_now_ns(master);
 
-	mr_ethdev_run_watchdogs();
+	mr_port_watch_tick(&runtime->port_watch, now_ns);
 	if (runtime->settings.stats && now_ns >= runtime->rates.at_ns + MR_NS_PER_SEC)
 		mr_report_rates(runtime->out, runtime->host.net, runtime->meters, &runtime->rates,
 				now_ns);

@@ -126,6 +126,14 @@ static const char *parse_congestion(void *arg, const char *value)
 	return NULL;
 }
 
+static const char *parse_idle(void *arg, const char *value)
+{
+	bool *sleeps = arg;
+
+	*sleeps = strcmp(value, "sleep") == 0;
+	return *sleeps || strcmp(value, "busy") == 0 ? NULL : "busy or sleep";
+}
+
 static int find_word(int argc, char **argv, const char *word)
 {
 	int i = 1;
@@ -246,6 +254,14 @@ int mr_settings_read(struct mr_settings *settings, int argc, char **argv,
 		  .number = &settings->rx_ring, .min = 64, .max = 32768 },
 		{ "tx-ring", "N", "descriptors in each transmit queue [by the driver]",
 		  .number = &settings->tx_ring, .min = 64, .max = 32768 },
+		{ "no-offloads", NULL, "do checksums and segmentation in software",
+		  .flag = &settings->no_offloads },
+		{ "idle", "MODE", "without traffic, loops stay busy or sleep [busy]",
+		  .parse = parse_idle, .arg = &settings->sleeps },
+		{ "kernel-tap", "NAME", "a tap that gives the kernel what nothing here claims",
+		  .text = &settings->kernel_tap },
+		{ "kernel-tap-rate", "N", "frames a second that may go to that tap [20000]",
+		  .number = &settings->kernel_tap_rate, .min = 1, .max = 1000000 },
 		{ "max-conns", "N", "TCP connections [65536, or fewer if memory is short]",
 		  .number = &net->max_conns, .min = 1, .max = 1 << 30 },
 		{ "buffer-mb", "MIB", "each worker's limit for queued data [256]",

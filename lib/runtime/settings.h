@@ -22,6 +22,9 @@ struct mr_settings {
 
 	uint32_t port, mtu, drain_seconds;
 	uint32_t rx_ring, tx_ring; /* 0: by the driver */
+	const char *kernel_tap;
+	uint32_t kernel_tap_rate; /* 0: the default */
+	bool no_offloads, sleeps;
 	bool admit_on_worker, stats;
 };
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "stack/accept.h"
+#include "stack/doze.h"
 #include "stack/ring.h"
 
 /* A worker has fewer questions open than this, so neither ring can refuse one. */
@@ -156,10 +157,12 @@ void mr_admission_flush(struct mr_stack *stack)
 	rte_ring_sp_enqueue_bulk_elem(admission->questions, admission->unsent,
 				      sizeof(struct question), admission->unsent_count, NULL);
 	admission->unsent_count = 0;
+	mr_doze_rouse(stack->net, MR_MASTER);
 }
 
-static unsigned answer_worker(struct mr_stack *master, const struct mr_admission *worker)
+static unsigned answer_worker(struct mr_stack *master, unsigned loop)
 {
+	const struct mr_admission *worker = master->net->stacks[loop]->admission;
 	struct question questions[MR_BURST];
 	uint32_t answers[MR_BURST];
 	unsigned count = rte_ring_sc_dequeue_burst_elem(worker->questions, questions,
@@ -169,8 +172,9 @@ static unsigned answer_worker(struct mr_stack *master, const struct mr_admission
 		return 0;
 	for (unsigned i = 0; i < count; i++)
 		answers[i] = questions[i].conn | (decide(master, &questions[i]) ? ADMITTED : 0);
-	return rte_ring_sp_enqueue_bulk_elem(worker->answers, answers, sizeof(*answers), count,
-					     NULL);
+	rte_ring_sp_enqueue_bulk_elem(worker->answers, answers, sizeof(*answers), count, NULL);
+	mr_doze_rouse(master->net, loop);
+	return count;
 }
 
 static unsigned take_answers(struct mr_stack *stack)
@@ -193,7 +197,7 @@ unsigned mr_admission_poll(struct mr_stack *stack)
 	if (stack->index != MR_MASTER)
 		return stack->admission->open_count ? take_answers(stack) : 0;
 	for (unsigned i = MR_MASTER + 1; i < stack->loop_count; i++)
-		work += answer_worker(stack, stack->net->stacks[i]->admission);
+		work += answer_worker(stack, i);
 	return work;
 }
 

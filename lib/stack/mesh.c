@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "stack/doze.h"
 #include "stack/receive.h"
 #include "stack/ring.h"
 #include "stack/transmit.h"
@@ -52,13 +53,6 @@ int mr_mesh_create(struct mr_stack *stack, int numa_node)
 	return mesh->letters && mesh->relayed ? 0 : -ENOMEM;
 }
 
-static void destroy_frame_ring(struct rte_ring *ring)
-{
-	for (void *m; ring && rte_ring_sc_dequeue(ring, &m) == 0;)
-		rte_pktmbuf_free(m);
-	rte_free(ring);
-}
-
 void mr_mesh_destroy(struct mr_stack *stack)
 {
 	struct mr_mesh *mesh = stack->mesh;
@@ -66,10 +60,10 @@ void mr_mesh_destroy(struct mr_stack *stack)
 	if (!mesh)
 		return;
 	for (unsigned i = 0; i < stack->loop_count; i++) {
-		destroy_frame_ring(mesh->peers[i].frames_from);
+		mr_ring_destroy_frames(mesh->peers[i].frames_from);
 		rte_pktmbuf_free_bulk(mesh->peers[i].outgoing, mesh->peers[i].outgoing_count);
 	}
-	destroy_frame_ring(mesh->relayed);
+	mr_ring_destroy_frames(mesh->relayed);
 	rte_free(mesh->letters);
 	rte_free(mesh);
 }
@@ -86,6 +80,7 @@ static void send_outgoing(struct mr_stack *stack, unsigned loop)
 		rte_ring_sp_enqueue_burst(mesh_of(stack, loop)->peers[stack->index].frames_from,
 					  (void **)peer->outgoing, peer->outgoing_count, NULL);
 
+	mr_doze_rouse(stack->net, loop);
 	mr_count_by(&stack->counters, MR_STEERED, sent);
 	while (sent < peer->outgoing_count)
 		mr_stack_drop(stack, peer->outgoing[sent++], MR_DROP_STEERING_RING_FULL);
@@ -116,8 +111,10 @@ bool mr_mesh_post(struct mr_stack *stack, unsigned loop, const struct mr_ip_note
 {
 	struct letter letter = { *note, stack->index };
 
-	return rte_ring_mp_enqueue_elem(mesh_of(stack, loop)->letters, &letter, sizeof(letter)) ==
-	       0;
+	if (rte_ring_mp_enqueue_elem(mesh_of(stack, loop)->letters, &letter, sizeof(letter)))
+		return false;
+	mr_doze_rouse(stack->net, loop);
+	return true;
 }
 
 unsigned mr_mesh_relay(struct mr_stack *stack, unsigned port, struct rte_mbuf **frames,
@@ -127,8 +124,10 @@ unsigned mr_mesh_relay(struct mr_stack *stack, unsigned port, struct rte_mbuf **
 
 	for (unsigned i = 0; i < count; i++)
 		frames[i]->port = port;
-	return rte_ring_mp_enqueue_burst(mesh_of(stack, loop)->relayed, (void **)frames, count,
-					 NULL);
+	count = rte_ring_mp_enqueue_burst(mesh_of(stack, loop)->relayed, (void **)frames, count,
+					  NULL);
+	mr_doze_rouse(stack->net, loop);
+	return count;
 }
 
 static unsigned read_letters(struct mr_stack *stack)

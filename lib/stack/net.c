@@ -7,6 +7,7 @@
 #include <millrace/log.h>
 
 #include "stack/admission.h"
+#include "stack/kernel_tap.h"
 #include "stack/mesh.h"
 #include "stack/receive.h"
 #include "stack/tcp_channel.h"
@@ -43,6 +44,11 @@ static bool post(void *stack, unsigned loop, const struct mr_ip_note *note)
 	return mr_mesh_post(stack, loop, note);
 }
 
+static bool show_kernel(void *stack, const struct rte_mbuf *m)
+{
+	return mr_kernel_tap_show(stack, m);
+}
+
 static int create_ip(struct mr_stack *stack, const struct mr_net_setup *setup)
 {
 	struct mr_ip_setup ip = {
@@ -53,7 +59,7 @@ static int create_ip(struct mr_stack *stack, const struct mr_net_setup *setup)
 		.numa_node = setup->loops[stack->index].numa_node,
 		.frames = &stack->frames,
 		.counters = &stack->counters,
-		.hooks = { stack, owner, pass_frame, post, mr_receive_error },
+		.hooks = { stack, owner, pass_frame, post, mr_receive_error, show_kernel },
 	};
 
 	for (unsigned i = 0; i < setup->port_count; i++) {
@@ -267,6 +273,7 @@ int mr_net_destroy(struct mr_net *net)
 	for (unsigned i = 0; i < net->loop_count && net->stacks[i]; i++)
 		if (destroy_stack(net->stacks[i]) < 0)
 			error = -EBUSY;
+	mr_kernel_tap_close(net);
 	mr_listeners_destroy(net);
 	pthread_mutex_destroy(&net->listeners_lock);
 	free(net);

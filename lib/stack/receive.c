@@ -7,6 +7,7 @@
 #include <netinet/in.h>
 
 #include "stack/accept.h"
+#include "stack/kernel_tap.h"
 #include "stack/mesh.h"
 #include "stack/tcp_channel.h"
 #include "stack/udp.h"
@@ -52,6 +53,12 @@ static inline void prefetch_queue(const struct mr_stack *stack, const struct arr
 	}
 }
 
+static __rte_noinline bool goes_to_kernel(struct mr_stack *stack, const struct mr_packet *packet)
+{
+	return stack->net->kernel_tap && !mr_listener_find(stack->net, &packet->key, NULL) &&
+	       mr_kernel_tap_show(stack, packet->m);
+}
+
 static inline void take_segment(struct mr_stack *stack, struct arrival *arrival,
 				struct mr_flow_key *stored)
 {
@@ -59,7 +66,8 @@ static inline void take_segment(struct mr_stack *stack, struct arrival *arrival,
 	struct mr_conn *conn = conn_at(stack, stored);
 	struct mr_segment segment;
 
-	if (unlikely(!mr_segment_parse(&segment, packet, &stack->counters)))
+	if (unlikely((!stored && goes_to_kernel(stack, packet)) ||
+		     !mr_segment_parse(&segment, packet, &stack->counters)))
 		conn = NULL;
 	else if (unlikely(!conn))
 		conn = mr_accept_segment(stack, &packet->key, arrival->hash, &segment,
@@ -86,6 +94,8 @@ static inline void dispatch(struct mr_stack *stack, struct arrival *arrival)
 		unsigned owner = stored ? stack->index : mr_stack_owner(stack, &packet->key);
 
 		if (owner != stack->index) {
+			mr_count_by(&stack->counters, MR_TCP_STEERED,
+				    packet->key.protocol == IPPROTO_TCP);
 			mr_mesh_pass(stack, owner, packet->m);
 			return;
 		}

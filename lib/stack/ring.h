@@ -3,6 +3,7 @@
 #define MR_STACK_RING_H
 
 #include <rte_malloc.h>
+#include <rte_mbuf.h>
 #include <rte_ring.h>
 
 #define MR_RING_ONE_TO_ONE (RING_F_SP_ENQ | RING_F_SC_DEQ)
@@ -19,6 +20,14 @@ static inline struct rte_ring *mr_ring_create(unsigned slots, unsigned element_b
 	if (ring)
 		rte_ring_init(ring, "net", slots, flags);
 	return ring;
+}
+
+/* For a ring of mbufs, which may be NULL: frees them too. */
+static inline void mr_ring_destroy_frames(struct rte_ring *ring)
+{
+	for (void *m; ring && rte_ring_sc_dequeue(ring, &m) == 0;)
+		rte_pktmbuf_free(m);
+	rte_free(ring);
 }
 
 #endif

@@ -37,6 +37,9 @@ struct mr_stack {
 	struct mr_outlet *outlets;
 	struct mr_mesh *mesh; /* NULL when there is one loop */
 	struct mr_admission *admission;
+	bool serves_kernel_tap;
+	/* For a loop that sleeps: what tells it that it is idle, and when it must poll again. */
+	uint64_t work_done, poll_by_ns;
 	struct mr_frames frames;
 	struct mr_store store;
 
@@ -50,7 +53,7 @@ struct mr_stack {
 	/* Other threads read these. */
 	struct mr_counters counters __rte_cache_aligned;
 	_Atomic uint64_t released; /* flows that the master had admitted */
-	atomic_bool is_drained;
+	atomic_bool is_drained, is_dozing;
 
 	struct mr_tcp_host tcp __rte_cache_aligned;
 };
@@ -59,7 +62,8 @@ struct mr_net {
 	const struct mr_steering *steering;
 	unsigned loop_count;
 	uint32_t max_conns;
-	bool log_flows;
+	bool log_flows, loops_sleep;
+	struct mr_kernel_tap *kernel_tap; /* or NULL */
 	struct mr_tcp_options tcp;
 	struct mr_stack *stacks[MR_MAX_LOOPS];
 	atomic_bool is_refusing;

@@ -3,6 +3,7 @@
 
 #include "stack/accept.h"
 #include "stack/admission.h"
+#include "stack/kernel_tap.h"
 #include "stack/mesh.h"
 #include "stack/receive.h"
 #include "stack/tcp_channel.h"
@@ -132,7 +133,11 @@ static unsigned poll_stack(struct mr_loop_io *io, uint64_t now_ns)
 		work += run_timers(stack);
 	if (unlikely(stack->is_closing))
 		work += close_some(stack);
-	return work + send_all(stack);
+	if (unlikely(stack->serves_kernel_tap))
+		work += mr_kernel_tap_poll(stack);
+	work += send_all(stack);
+	stack->work_done += work;
+	return work;
 }
 
 static void flush(struct mr_loop_io *io)
@@ -228,12 +233,15 @@ static uint64_t next_deadline_ns(struct mr_loop_io *io)
 
 		at_ms = RTE_MIN(at_ms, stack->tcp.wheel.now_ms + left_ms);
 	}
-	return RTE_MIN(at_ms == UINT64_MAX ? UINT64_MAX : at_ms * MR_NS_PER_MS,
-		       mr_ip_next_deadline_ns(stack->ip));
+
+	uint64_t other_ns = RTE_MIN(mr_ip_next_deadline_ns(stack->ip), stack->poll_by_ns);
+
+	return RTE_MIN(at_ms == UINT64_MAX ? UINT64_MAX : at_ms * MR_NS_PER_MS, other_ns);
 }
 
 void mr_stack_init_io(struct mr_stack *stack)
 {
+	stack->poll_by_ns = MR_NEVER;
 	stack->io = (struct mr_loop_io){
 		.poll = poll_stack,
 		.flush = flush,

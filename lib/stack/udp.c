@@ -6,6 +6,7 @@
 
 #include <rte_udp.h>
 
+#include "stack/kernel_tap.h"
 #include "stack/transmit.h"
 #include "wire/checksum.h"
 
@@ -292,7 +293,9 @@ void mr_udp_input(struct mr_stack *stack, struct mr_conn *conn, struct mr_packet
 		return;
 	if (!conn || packet->to_many)
 		conn = bound_channel(stack, packet);
-	if (unlikely(!conn)) {
+	if (unlikely(!conn) && mr_kernel_tap_show(stack, packet->m)) {
+		mr_frame_free(&stack->frames, packet->m);
+	} else if (unlikely(!conn)) {
 		mr_count(&stack->counters, MR_DROP_UDP_NO_LISTENER);
 		mr_ip_refuse_port(stack->ip, packet);
 	} else if (unlikely(!mr_pipeline_is_reading(&conn->pipeline))) {

@@ -55,7 +55,7 @@ def fuzz(only: str) -> Tally:
 
 def system(build: Build, only: str, stage: str = "system") -> Tally:
     build.configure()
-    build.make("tests/system/link", "tests/system/stream", *APPS)
+    build.make("tests/system/link", "tests/system/stream", "tests/system/l4echo_on_mock", *APPS)
     os.environ["MR_BUILD"] = str(build.folder)
     return python_tests.run("tests/system", lambda case: only in case.id() and (
         getattr(case, "stage", "system") == stage) and (

@@ -41,9 +41,10 @@ def arp_request(address_size=6):
 
 
 def ipv4(protocol, payload, first_byte=0x45, length=None, source=STRANGER, destination=SERVER,
-         damage=0):
-    header = struct.pack("!BBHHHBBH4s4s", first_byte, 0, length or 20 + len(payload), 1, 0, 64,
-                         protocol, 0, socket.inet_aton(source), socket.inet_aton(destination))
+         damage=0, fragment=0):
+    header = struct.pack("!BBHHHBBH4s4s", first_byte, 0, length or 20 + len(payload), 1, fragment,
+                         64, protocol, 0, socket.inet_aton(source),
+                         socket.inet_aton(destination))
     return with_checksum(header, 10, damage=damage) + payload
 
 

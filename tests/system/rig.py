@@ -21,8 +21,11 @@ class SystemTest(unittest.TestCase):
     # Whether the class also runs against the build with ASan and UBSan.
     under_sanitizers = True
 
-    def setUp(self):
+    def enter_network(self):
         network.enter_new_namespace()
+
+    def setUp(self):
+        self.enter_network()
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self.seed = int(os.environ.get("MR_TEST_SEED", "1"), 0)

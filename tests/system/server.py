@@ -90,6 +90,9 @@ class Server:
             self.signal(signal.SIGINT)
         if self.wait() or not re.search(r"^buffers: all [1-9]\d* returned$", self.stdout, re.M):
             raise AssertionError(f"{self.name} did not end cleanly{self.transcript()}")
+        return self.totals()
+
+    def totals(self):
         return sum((counters for _, counters in self.lcores().values()), Counter())
 
     def close(self):

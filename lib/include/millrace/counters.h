@@ -13,6 +13,10 @@ MR_BEGIN_DECLS
 	X(MR_TX_FRAMES, "tx_frames") \
 	X(MR_TX_BYTES, "tx_bytes") \
 	X(MR_STEERED, "steered") \
+	X(MR_TCP_STEERED, "tcp_steered") \
+	X(MR_PORT_RESTARTS, "port_restarts") \
+	X(MR_TO_KERNEL, "to_kernel") \
+	X(MR_FROM_KERNEL, "from_kernel") \
 	X(MR_FLOWS_ADMITTED, "flows_admitted") \
 	X(MR_FLOWS_REFUSED, "flows_refused") \
 	X(MR_TCP_ACCEPTED, "tcp_accepted") \
@@ -52,6 +56,7 @@ MR_BEGIN_DECLS
 	X(MR_DROP_UDP_PAUSED, "drop_udp_paused") \
 	X(MR_DROP_MEMORY_PRESSURE, "drop_memory_pressure") \
 	X(MR_DROP_STEERING_RING_FULL, "drop_steering_ring_full") \
+	X(MR_DROP_KERNEL_TAP, "drop_kernel_tap") \
 	X(MR_DROP_TX_FULL, "drop_tx_full") \
 	X(MR_DROP_NO_BUFFER, "drop_no_buffer") \
 	X(MR_DROP_TRUNCATED, "drop_truncated") \

@@ -130,7 +130,7 @@ static int create(struct mr_ip **ip, const struct mr_net_options *options, unsig
 		.secret = { 1, 2 },
 		.frames = &rig.frames,
 		.counters = &rig.counters,
-		.hooks = { (void *)&loop_numbers[loop], owner, pass_frame, post, on_error },
+		.hooks = { (void *)&loop_numbers[loop], owner, pass_frame, post, on_error, NULL },
 	};
 
 	return mr_ip_create(ip, &setup);

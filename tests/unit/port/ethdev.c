@@ -7,7 +7,7 @@
 #include "base/compat.h"
 #include "buf/frames.h"
 #include "mock_nic.h"
-#include "port/ethdev.h"
+#include "port/health.h"
 #include "support/eal.h"
 #include "unit/port/log_capture.h"
 
@@ -19,6 +19,7 @@ static struct mr_steering *steering;
 static struct mr_ethdev devs[2];
 static const char *names[RTE_DIM(devs)];
 static unsigned dev_count;
+static struct mr_ethdev_options options;
 
 static int set_up(void **state)
 {
@@ -27,6 +28,7 @@ static int set_up(void **state)
 
 	(void)state;
 	test_log_capture();
+	options = (struct mr_ethdev_options){ .mtu = RTE_ETHER_MTU };
 	steering = mr_steering_create(LOOPS, secret);
 	pools[0] = rte_pktmbuf_pool_create("test", 255, 0, MR_MBUF_PRIVATE_BYTES,
 					   mr_ethdev_data_room(JUMBO_MTU), SOCKET_ID_ANY);
@@ -59,23 +61,36 @@ static uint16_t plug(const char *name)
 	return id;
 }
 
-static struct mr_port *open_port(uint16_t id, uint16_t mtu)
+static int try_port(uint16_t id)
 {
 	struct mr_ethdev *dev = &devs[dev_count++];
+	int err = mr_ethdev_configure(dev, id, LOOPS, &options, steering);
 
-	assert_int_equal(mr_ethdev_configure(dev, id, LOOPS, mtu, steering), 0);
-	assert_int_equal(mr_ethdev_start(dev, pools), 0);
-	return &dev->port;
+	return err ? err : mr_ethdev_start(dev, pools);
 }
 
-static const struct mock_nic *open_mock(struct mock_nic model)
+static struct mr_port *open_port(uint16_t id, uint16_t mtu)
+{
+	options.mtu = mtu;
+	assert_int_equal(try_port(id), 0);
+	return &devs[dev_count - 1].port;
+}
+
+static uint16_t plug_mock(struct mock_nic model)
 {
 	uint16_t id = plug(dev_count ? "net_null1" : "net_null0");
 
 	mock_nics[id] = model;
 	mock_nics[id].driver = model.driver ? model.driver : "net_mock";
-	mock_nics[id].max_queues = model.max_queues ? model.max_queues : 64;
-	open_port(id, RTE_ETHER_MTU);
+	mock_nics[id].max_queues = model.max_queues ? model.max_queues : MOCK_MAX_QUEUES;
+	return id;
+}
+
+static struct mock_nic *open_mock(struct mock_nic model)
+{
+	uint16_t id = plug_mock(model);
+
+	assert_int_equal(try_port(id), 0);
 	return &mock_nics[id];
 }
 
@@ -204,8 +219,8 @@ static void an_mtu_past_the_drivers_limit_is_refused_with_the_limit(void **state
 	uint16_t id = plug("net_memif0");
 
 	(void)state;
-	assert_int_equal(mr_ethdev_configure(&devs[dev_count++], id, 1, JUMBO_MTU, steering),
-			 -EINVAL);
+	options.mtu = JUMBO_MTU;
+	assert_int_equal(try_port(id), -EINVAL);
 	assert_logged("MTU of 9000");
 	assert_logged("to 1500");
 }
@@ -287,6 +302,120 @@ static void with_too_few_queues_the_master_is_still_left_out(void **state)
 	}
 }
 
+static void a_table_that_shrinks_to_the_queue_count_is_grown_again(void **state)
+{
+	const struct mock_nic *nic = open_mock((struct mock_nic){
+		.driver = "mlx5_pci", .key_len = 40, .table_entries = 512, .resizes_table = true });
+
+	(void)state;
+	assert_int_equal(nic->table_entries, 8);
+	assert_true(steer());
+	assert_int_equal(nic->table_entries, 512);
+	assert_delivers_to_owners(nic);
+}
+
+static void a_driver_that_needs_a_power_of_two_gets_one(void **state)
+{
+	(void)state;
+	open_mock((struct mock_nic){ .driver = "net_vmxnet3", .needs_power_of_two_queues = true });
+	assert_int_equal(devs[0].port.queue_count, 4);
+}
+
+static void offloads_are_used_only_on_drivers_that_are_trusted_with_them(void **state)
+{
+	static const struct {
+		const char *driver;
+		bool off, checks, fills;
+		uint16_t reported_parts, parts, least_mss;
+	} rows[] = {
+		{ "net_i40e", false, true, true, UINT8_MAX, 7, 256 },
+		{ "net_ice", false, true, true, 0, 7, 64 },
+		{ "mlx5_pci", false, true, true, 20, 20, 64 },
+		{ "net_ena", false, true, true, 17, 0, 0 },
+		{ "net_virtio", false, false, true, 0, 32, 64 },
+		{ "net_i40e", .off = true },
+		{ "net_tap", .off = false },
+		{ "net_unknown", .off = false },
+	};
+
+	for (size_t i = 0; i < RTE_DIM(rows); i++) {
+		options.no_offloads = rows[i].off;
+
+		const struct mock_nic *nic = open_mock((struct mock_nic){
+			.driver = rows[i].driver, .most_parts = rows[i].reported_parts });
+
+		assert_int_equal(nic->conf.rxmode.offloads != 0, rows[i].checks);
+		assert_int_equal(nic->conf.txmode.offloads != 0, rows[i].fills);
+		assert_int_equal(devs[0].port.fills_checksums, rows[i].fills);
+		assert_int_equal(devs[0].port.tso_most_parts, rows[i].parts);
+		assert_int_equal(devs[0].port.tso_least_mss, rows[i].least_mss);
+		tear_down(state);
+		assert_int_equal(set_up(state), 0);
+	}
+}
+
+static void a_port_without_enough_vectors_starts_without_interrupts(void **state)
+{
+	(void)state;
+	options.rx_interrupts = true;
+	assert_true(open_mock((struct mock_nic){ .driver = "net_ice" })->conf.intr_conf.rxq);
+	assert_false(open_mock((struct mock_nic){ .driver = "net_ice", .lacks_vectors = true })
+			     ->conf.intr_conf.rxq);
+}
+
+static void an_mtu_that_only_the_device_refuses_stops_the_start(void **state)
+{
+	(void)state;
+	assert_int_equal(try_port(plug_mock(
+				 (struct mock_nic){ .driver = "net_gve", .hidden_max_mtu = 1460 })),
+			 -EINVAL);
+	assert_logged("refuses an MTU of 1500");
+	options.mtu = JUMBO_MTU;
+	assert_int_equal(try_port(plug_mock((struct mock_nic){ .driver = "net_netvsc",
+							       .cannot_set_mtu = true })),
+			 -ENOTSUP);
+	assert_logged("refuses an MTU of 9000");
+}
+
+static void rings_have_the_size_that_was_asked_for(void **state)
+{
+	(void)state;
+	options.rx_ring = 4096;
+	options.tx_ring = 256;
+	open_mock((struct mock_nic){ 0 });
+	assert_int_equal(devs[0].rx_descriptors, 4096);
+	assert_int_equal(devs[0].tx_descriptors, 256);
+}
+
+/* Whether the port is found stalled in a minute with this much happening in each second. */
+static bool stalls_with(uint32_t taken, uint32_t refused)
+{
+	static uint64_t now_ns;
+	bool stalled = false;
+
+	mr_health_check_links(&devs[0]);
+	for (int second = 0; second < 60; second++) {
+		devs[0].queues[1].frames_taken += taken;
+		devs[0].queues[1].bursts_refused += refused;
+		now_ns += MR_NS_PER_SEC;
+		stalled |= mr_health_complaint(&devs[0], now_ns) != NULL;
+	}
+	return stalled;
+}
+
+static void only_refusals_with_a_link_and_no_progress_are_a_stall(void **state)
+{
+	struct mock_nic *nic = open_mock((struct mock_nic){ 0 });
+
+	(void)state;
+	assert_false(stalls_with(0, 0));
+	assert_false(stalls_with(1, 1000));
+	assert_true(stalls_with(0, 1));
+	assert_false(stalls_with(0, 0));
+	nic->is_unplugged = true;
+	assert_false(stalls_with(0, 1));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -304,6 +433,13 @@ int main(void)
 		TEST(a_nic_that_takes_its_key_only_as_an_update_steers),
 		TEST(each_rss_fault_falls_back_to_software_and_says_why),
 		TEST(with_too_few_queues_the_master_is_still_left_out),
+		TEST(a_table_that_shrinks_to_the_queue_count_is_grown_again),
+		TEST(a_driver_that_needs_a_power_of_two_gets_one),
+		TEST(offloads_are_used_only_on_drivers_that_are_trusted_with_them),
+		TEST(a_port_without_enough_vectors_starts_without_interrupts),
+		TEST(an_mtu_that_only_the_device_refuses_stops_the_start),
+		TEST(rings_have_the_size_that_was_asked_for),
+		TEST(only_refusals_with_a_link_and_no_progress_are_a_stall),
 	};
 
 	return cmocka_run_group_tests(tests, test_eal_start, NULL);

@@ -41,7 +41,7 @@ static void open_stack(unsigned side, const char *prefix, unsigned loop_count, u
 						.buffer_bytes = 8 << 20 };
 	int id = rte_eth_from_rings(side ? "b" : "a", &rings[side], 1, &rings[!side], 1, 0);
 	const struct mr_host_setup setup = {
-		&options, { id }, 1, .loop_count = loop_count, .mtu = mtu
+		&options, { id }, 1, .loop_count = loop_count, .device.mtu = mtu
 	};
 
 	assert_true(id >= 0);
