@@ -110,7 +110,8 @@ void flow_note_closed(struct mr_ctx *ctx)
 	flow->is_reply_corrupt = false;
 	if (!plan.churns || worker->phase != MEASURING)
 		return;
-	if (flow->is_closing)
+	/* If others are waiting for a port, looking for one would take long and fail. */
+	if (flow->is_closing && !worker->closed)
 		flow_open(flow);
 	else
 		open_later(flow);

@@ -91,7 +91,7 @@ static int pace(struct mr_task *task)
 	struct worker *worker = MR_CONTAINER_OF(task, struct worker, pacer.task);
 	uint64_t now_ns = mr_loop_now_ns(worker->loop);
 
-	for (unsigned sent = 0; worker->phase == MEASURING; sent++) {
+	for (unsigned sent = 0; worker->phase != FINISHED; sent++) {
 		struct flow *flow = &worker->flows[worker->paced_index];
 		uint64_t due_ns = worker->start_ns + plan_due_ns(flow->id, flow->asked);
 
@@ -135,13 +135,18 @@ static void count_unpaced(struct worker *worker)
 static void end_second(struct worker *worker)
 {
 	run_hand_in_second(&worker->tally);
-	if (++worker->seconds_done < plan.seconds)
+	if (++worker->seconds_done == plan.seconds)
+		worker->phase = COLLECTING;
+}
+
+/* A pacer that has fallen behind may catch up meanwhile. */
+static void collect(struct worker *worker, uint64_t now_ns)
+{
+	if ((worker->outstanding || mr_timer_is_pending(&worker->pacer)) &&
+	    now_ns < worker->end_ns + plan.timeout_ms * MR_NS_PER_MS)
 		return;
-	if (plan.rate) {
-		pace(&worker->pacer.task);
-		count_unpaced(worker);
-	}
-	worker->phase = COLLECTING;
+	count_unpaced(worker);
+	finish(worker, false);
 }
 
 static uint64_t end_of_second_ns(const struct worker *worker)
@@ -163,9 +168,8 @@ static uint64_t advance(struct worker *worker, uint64_t now_ns)
 	}
 	if (worker->phase == MEASURING && now_ns >= end_of_second_ns(worker))
 		end_second(worker);
-	if (worker->phase == COLLECTING &&
-	    (!worker->outstanding || now_ns >= worker->end_ns + plan.timeout_ms * MR_NS_PER_MS))
-		finish(worker, false);
+	if (worker->phase == COLLECTING)
+		collect(worker, now_ns);
 	return worker->phase == MEASURING ? end_of_second_ns(worker) : MR_NEVER;
 }
 

@@ -164,10 +164,15 @@ static bool is_server_name(const char *name)
 	return name && *name && *name != '.' && strlen(name) < MR_TLS_NAME_BYTES;
 }
 
+/* The handshake's timer needs a loop, which a handler on a pool lacks. */
+static bool is_stream_on_a_loop(const struct mr_ctx *ctx)
+{
+	return ctx->pipeline->transport->write_bytes && mr_ctx_loop(ctx);
+}
+
 int mr_tls_add(struct mr_ctx *ctx, struct mr_tls *tls, const char *server_name)
 {
-	/* The handshake's timer needs a loop, which a handler on a pool lacks. */
-	if (!tls || !mr_ctx_loop(ctx) ||
+	if (!tls || !is_stream_on_a_loop(ctx) ||
 	    (tls->is_server ? server_name != NULL : !is_server_name(server_name)))
 		return -EINVAL;
 

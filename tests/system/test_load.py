@@ -124,6 +124,12 @@ class Reporting(KernelTest):
         self.assertGreater(result["latency_us"]["p90"], 300_000)
         self.assertGreaterEqual(result["latency_us"]["max"], 500_000)
 
+    def test_a_rate_that_cannot_be_reached_leaves_requests_unanswered(self):
+        self.listen()
+        load = self.start_load("--json", "--rate", "1000000000", "--timeout", "1")
+        result = self.result_of(load, status=1)
+        self.assertEqual((result["requests"], result["unanswered"]), (10**9, 10**9))
+
     def test_a_signal_ends_the_run_early_with_its_result_as_text(self):
         self.serve_tcp(lambda _, data: data)
         load = self.start_load("--seconds", "600")
