@@ -49,16 +49,18 @@ static size_t least_loaded(struct balancer *balancer, uint64_t now_ns)
 /* The second lap is for those that refused: one that has just restarted beats having none. */
 struct upstream *balancer_next(struct balancer *balancer, struct search *search, uint64_t now_ns)
 {
+	const size_t count = balancer->count;
+
+	if (!count)
+		return NULL;
 	if (!search->steps)
 		search->first = balancer->policy == ROUND_ROBIN ? next_in_turn(balancer, now_ns)
 								: least_loaded(balancer, now_ns);
-	while (search->steps < 2 * balancer->count) {
+	while (search->steps < 2 * count) {
 		size_t step = search->steps++;
-		struct upstream *upstream =
-			&balancer->upstreams[(search->first + step) % balancer->count];
+		struct upstream *upstream = &balancer->upstreams[(search->first + step) % count];
 
-		if (step < balancer->count ? claim(balancer, upstream, now_ns)
-					   : upstream->has_refused) {
+		if (step < count ? claim(balancer, upstream, now_ns) : upstream->has_refused) {
 			upstream->connections++;
 			return upstream;
 		}

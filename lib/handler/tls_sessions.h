@@ -6,11 +6,12 @@
 
 #include <millrace/address.h>
 
-#define MR_TLS_NAME_BYTES 256
+/* The longest DNS name, and its terminator. */
+#define MR_TLS_NAME_BYTES 254
 
 /* Resuming skips the certificate, so a session is good only for the name that was verified. */
 struct mr_tls_server_id {
-	uint16_t port;
+	_Alignas(uint32_t) uint16_t port; /* rte_jhash reads whole words */
 	char name[MR_TLS_NAME_BYTES]; /* padded with zeros */
 };
 

@@ -10,7 +10,7 @@ struct mr_busy_meter {
 	uint64_t turn_began_ns, work_before;
 };
 
-/* A strategy for a network's loop, which busy-waits. It costs a reading of the clock each turn. */
-int mr_busy_meter_select(struct mr_loop *loop, void *meter);
+/* A strategy that busy-waits, for a network's loop; arg is its meter. It reads the clock. */
+int mr_busy_meter_select(struct mr_loop *loop, void *arg);
 
 #endif

@@ -17,6 +17,8 @@ from harness import Bench, BenchError, Row
 
 PACKAGES = ["openssl", "wrk", "+haproxy", "+nginx", "+nginx-light?"]
 
+Process = subprocess.Popen[str]
+
 SERVER, CLIENT = "10.0.0.1", "10.0.0.2"
 MEMORY_MB = 1024
 PROXY_CONNS = 64
@@ -79,7 +81,7 @@ def accepts(port: int) -> bool:
         return not probe.connect_ex(("127.0.0.1", port))
 
 
-def stop(trial: Trial, server: "subprocess.Popen[str]") -> str:
+def stop(trial: Trial, server: Process) -> str:
     server.send_signal(signal.SIGINT)
     if server.wait():
         raise trial.failure(f"the server ended with status {server.returncode}")
@@ -124,7 +126,7 @@ class Apps:
 
     def between_wrk_and_nginx(self, command: Callable[[Path], Command], address: str,
                               attach: Callable[[Trial], None],
-                              spent_ns: Callable[[Trial, "subprocess.Popen[str]"], float]) -> Sample:
+                              spent_ns: Callable[[Trial, Process], float]) -> Sample:
         rig = self.rig
         with rig.trial(Workload("", 0), self.seconds) as trial:
             (trial.folder / "nginx.conf").write_text(NGINX)
@@ -149,7 +151,8 @@ class Apps:
             return sum(map(int, stat.split()[13:15])) * 1e9 / os.sysconf("SC_CLK_TCK")
 
         return self.between_wrk_and_nginx(
-            command, "127.0.0.1", lambda trial: wait_for(trial, lambda: accepts(PROXY_PORT)), cpu_ns)
+            command, "127.0.0.1", lambda trial: wait_for(trial, lambda: accepts(PROXY_PORT)),
+            cpu_ns)
 
     def proxy_rows(self, case: str) -> Iterator[Row]:
         l4proxy = self.bench.program("apps/l4proxy/l4proxy")
@@ -171,7 +174,8 @@ class Apps:
             "memif": lambda: self.over_memif([l4proxy, *options], ends, lambda proxy, client: {
                 "ns": busy_ns(proxy) / result_in(client)["requests"]}),
             "tap": lambda: self.between_wrk_and_nginx(
-                lambda _: on_tap, SERVER, raise_tap, lambda trial, proxy: busy_ns(stop(trial, proxy))),
+                lambda _: on_tap, SERVER, raise_tap,
+                lambda trial, proxy: busy_ns(stop(trial, proxy))),
         }
         theirs = self.median_of(self.haproxy)["ns"]
         for name, measure in attachments.items():
@@ -199,7 +203,8 @@ class Apps:
             end: Command = [stream, "--port", "443", "--pem", pem, "--cipher", suite, "--stats"]
             theirs = self.median_of(lambda: {"sending": speed(), "receiving": speed("-decrypt")})
             paths = {
-                "handler": lambda: result_in(output_of(cpu, records, pem, suite, str(self.seconds))),
+                "handler": lambda: result_in(
+                    output_of(cpu, records, pem, suite, str(self.seconds))),
                 "with TCP": lambda: self.over_memif(
                     end, [*end, "--to", f"{SERVER}:443", *self.duration], per_busy_time),
             }

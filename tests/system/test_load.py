@@ -7,7 +7,7 @@ import threading
 import time
 
 import network
-from app_rig import UPSTREAM_PORT, AppTest, Load
+from app_rig import UPSTREAM_PORT, AppTest, Load, read_to_end
 from network import KERNEL, PORT, SERVER, TAP
 from server import Server, wait_until
 
@@ -29,13 +29,14 @@ class LoadTest(AppTest):
 class AgainstL4echo(LoadTest):
     under_sanitizers = False
 
-    def start_pair(self, *options):
+    def start_pair(self, *options, lcores=1):
         """Each has a tap, and a bridge joins the two."""
         network.run("ip link add bridge0 up type bridge")
         for tap in (TAP, "mr1"):
             self.make_tap(tap, "master bridge0")
         echo = self.launch_app(Server)
         echo.wait_ready()
+        self.lcores = lcores
         load = self.launch_app(Load, "--to", f"{SERVER}:{PORT}", "--seconds", "1", "--timeout",
                                "20000", "--json", *options, address="192.0.2.3/24", profile=None,
                                eal=("--vdev", "net_tap1,iface=mr1"))
@@ -58,9 +59,8 @@ class AgainstL4echo(LoadTest):
         self.assertEqual(counters["tcp_accepted"], result["replies"])
 
     def test_four_lcores_share_out_a_fixed_rate_of_datagrams_exactly(self):
-        self.lcores = 4
         result, counters = self.start_pair("--conns", "7", "--udp", "--rate", "200", "--size",
-                                           "3000")
+                                           "3000", lcores=4)
         self.assertEqual(result["replies"], 200)
         self.assertGreaterEqual(counters["udp_received"], 207)
 
@@ -125,7 +125,7 @@ class Reporting(KernelTest):
         self.assertGreaterEqual(result["latency_us"]["max"], 500_000)
 
     def test_a_rate_that_cannot_be_reached_leaves_requests_unanswered(self):
-        self.listen()
+        self.serve(socketserver.ThreadingTCPServer, lambda connection, _: read_to_end(connection))
         load = self.start_load("--json", "--rate", "1000000000", "--timeout", "1")
         result = self.result_of(load, status=1)
         self.assertEqual((result["requests"], result["unanswered"]), (10**9, 10**9))

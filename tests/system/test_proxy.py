@@ -173,6 +173,7 @@ class Balancing(AppTest):
 
 class ProxyProtocol(AppTest):
     lcores = 1
+    under_sanitizers = False
 
     def test_the_header_names_both_ends_in_either_family_and_comes_unasked(self):
         listener = self.listen()

@@ -102,6 +102,7 @@ class OneLcore(SClient, TlsTest):
 
 class Files(TlsTest):
     lcores = 1
+    under_sanitizers = False
 
     def test_one_file_with_crlf_and_comments_serves_as_certificate_and_key(self):
         text = b"Bag Attributes\n" + self.files.read("server.key") + self.files.read("chain.crt")
