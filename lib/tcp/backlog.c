@@ -1,10 +1,59 @@
 #include "tcp/backlog.h"
 
+#include "base/random.h"
+
 struct mr_island {
 	struct mr_list link;
 	struct mr_seq_range range;
 	struct mr_piece *pieces;
+	struct mr_island *earlier, *later; /* in the tree */
 };
+
+/* The tree is a treap: ranks that no peer can foresee keep it shallow in any order of arrival. */
+static uint64_t rank(const struct mr_island *island)
+{
+	return mr_random_next(&(struct mr_random){ (uintptr_t)island });
+}
+
+static struct mr_island **towards(struct mr_island *from, uint32_t seq)
+{
+	return mr_before(seq, from->range.start) ? &from->earlier : &from->later;
+}
+
+static void tree_insert(struct mr_island **place, struct mr_island *island)
+{
+	struct mr_island **earlier = &island->earlier, **later = &island->later;
+	uint32_t seq = island->range.start;
+
+	while (*place && rank(*place) > rank(island))
+		place = towards(*place, seq);
+	/* What was in its place is split between its two sides. */
+	for (struct mr_island *rest = *place; rest; rest = *towards(rest, seq)) {
+		struct mr_island ***side = mr_before(seq, rest->range.start) ? &later : &earlier;
+
+		**side = rest;
+		*side = towards(rest, seq);
+	}
+	*earlier = *later = NULL;
+	*place = island;
+}
+
+static void tree_remove(struct mr_island **place, const struct mr_island *island)
+{
+	struct mr_island *earlier = island->earlier, *later = island->later;
+	uint32_t seq = island->range.start;
+
+	while (*place != island)
+		place = towards(*place, seq);
+	while (earlier && later) {
+		struct mr_island **side = rank(earlier) > rank(later) ? &earlier : &later;
+
+		*place = *side;
+		place = towards(*side, seq);
+		*side = *place;
+	}
+	*place = earlier ? earlier : later;
+}
 
 /* NULL for the list's head. */
 static struct mr_island *island_at(const struct mr_backlog *backlog, struct mr_list *link)
@@ -48,6 +97,7 @@ static struct mr_piece *dissolve(struct mr_store *store, struct mr_backlog *back
 
 	drop_from_recent(backlog, island);
 	mr_list_remove(&island->link);
+	tree_remove(&backlog->tree, island);
 	backlog->island_count--;
 	mr_store_free(store, island, sizeof(*island));
 	return pieces;
@@ -82,17 +132,15 @@ void mr_backlog_add_next(struct mr_store *store, struct mr_backlog *backlog, uin
 	backlog->unread_bytes += len;
 }
 
-/* The last island that starts at or before seq. Arrivals are mostly at one end or the other. */
+/* The last island that starts at or before seq. */
 static struct mr_island *island_before(const struct mr_backlog *backlog, uint32_t seq)
 {
-	struct mr_island *island = island_at(backlog, backlog->islands.prev);
+	struct mr_island *found = NULL;
 
-	if (!island || !mr_after(island->range.start, seq))
-		return island;
-	for (island = island_at(backlog, backlog->islands.next);
-	     !mr_after(island->range.start, seq);)
-		island = island_at(backlog, island->link.next);
-	return island_at(backlog, island->link.prev);
+	for (struct mr_island *island = backlog->tree; island; island = *towards(island, seq))
+		if (!mr_before(seq, island->range.start))
+			found = island;
+	return found;
 }
 
 static struct mr_island *new_island(struct mr_store *store, struct mr_backlog *backlog,
@@ -107,6 +155,7 @@ static struct mr_island *new_island(struct mr_store *store, struct mr_backlog *b
 	island->range = (struct mr_seq_range){ seq, seq };
 	mr_list_insert_before(previous ? previous->link.next : backlog->islands.next,
 			      &island->link);
+	tree_insert(&backlog->tree, island);
 	backlog->island_count++;
 	return island;
 }

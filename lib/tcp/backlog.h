@@ -4,7 +4,7 @@
 
 #include "tcp/tcb.h"
 
-/* Separate runs beyond the first gap. It bounds the time that one segment can take. */
+/* Separate runs beyond the first gap. */
 #define MR_MAX_ISLANDS 1024
 
 struct mr_backlog {
@@ -12,6 +12,7 @@ struct mr_backlog {
 	uint32_t unread_bytes;
 	uint32_t island_count;
 	struct mr_list islands; /* by sequence number; no two touch */
+	struct mr_island *tree; /* the same, to search */
 	struct mr_island *recent[MR_SACK_BLOCKS]; /* latest first, as RFC 2018 reports them */
 	struct mr_seq_range duplicate; /* to report once: RFC 2883 */
 	bool has_fin; /* beyond a gap */

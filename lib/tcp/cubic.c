@@ -29,6 +29,14 @@ static double cubic_window(const struct mr_tcb *tcb, double past_k_ms)
 	return tcb->congestion.avoid.w_max + C * t * t * t * tcb->mss;
 }
 
+/* cwnd_prior of 4.3, which fast convergence leaves above w_max. */
+static double window_before_cut(const struct mr_tcb *tcb)
+{
+	uint32_t w_max = tcb->congestion.avoid.w_max;
+
+	return w_max > tcb->ssthresh ? tcb->ssthresh / BETA : w_max;
+}
+
 static uint32_t avoid(const struct mr_tcp_host *host, struct mr_tcb *tcb, uint32_t acked_bytes)
 {
 	typeof(tcb->congestion.avoid) *cubic = &tcb->congestion.avoid;
@@ -40,7 +48,7 @@ static uint32_t avoid(const struct mr_tcp_host *host, struct mr_tcb *tcb, uint32
 
 	uint32_t rtt_ms = tcb->srtt_us8 / 8000;
 	double cwnd = tcb->cwnd, windows = cubic->acked_bytes / cwnd;
-	double alpha = cubic->w_est < cubic->w_max ? RENO_FRIENDLY_ALPHA : 1;
+	double alpha = cubic->w_est < window_before_cut(tcb) ? RENO_FRIENDLY_ALPHA : 1;
 	/* Time spent idle or short of data does not count (4.2). */
 	uint32_t elapsed_ms = RTE_MIN(host->now_ms - cubic->grown_at_ms, 2 * rtt_ms + 1);
 

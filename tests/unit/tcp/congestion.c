@@ -144,6 +144,28 @@ static void cubic_returns_to_the_old_window_and_then_probes_past_it(void **state
 	follow_curve(MR_CC_DEFAULT, cubic_segments);
 }
 
+/* On a short path CUBIC keeps up with Reno: RFC 9438, 4.3. The second cut converges fast. */
+static void cubic_grows_at_half_renos_rate_until_it_is_back_at_the_cut(void **state __rte_unused)
+{
+	enum { SHORT_RTT_MS = 5, ACKS = 2000 };
+
+	script_start(NULL);
+	peer_connects_with_ecn(WIDE);
+	app_writes(4000000);
+	acknowledge(90, RTT_MS);
+	for (unsigned cut = 0; cut < 2; cut++) {
+		acknowledge_one(SHORT_RTT_MS, ".E");
+		acknowledge(segments_waiting() + 1, SHORT_RTT_MS);
+	}
+	assert_int_equal(counted(MR_TCP_ECN_REDUCTIONS), 2);
+
+	/* Each ACK adds alpha / W segments. */
+	uint32_t wanted = (uint32_t)(1000 * sqrt(pow(cwnd() / 1000.0, 2) + 2 * 0.53 * ACKS));
+
+	acknowledge(ACKS, SHORT_RTT_MS);
+	assert_in_range(cwnd(), wanted - 1500, wanted + 1500);
+}
+
 static void newreno_halves_and_adds_a_segment_each_round_trip(void **state __rte_unused)
 {
 	follow_curve(MR_CC_NEWRENO, newreno_segments);
@@ -220,6 +242,7 @@ int test_congestion(void)
 		SCRIPT(an_idle_flow_starts_again_from_the_first_window),
 		SCRIPT(a_large_window_is_spread_over_the_round_trip),
 		SCRIPT(cubic_returns_to_the_old_window_and_then_probes_past_it),
+		SCRIPT(cubic_grows_at_half_renos_rate_until_it_is_back_at_the_cut),
 		SCRIPT(newreno_halves_and_adds_a_segment_each_round_trip),
 		SCRIPT(ecn_is_used_only_when_the_peer_asks),
 		SCRIPT(a_peer_that_repeats_its_syn_without_ecn_gets_none),
