@@ -6,6 +6,8 @@
 
 #include <netinet/in.h>
 
+#include <millrace/clock.h>
+
 #include "stack/accept.h"
 #include "stack/kernel_tap.h"
 #include "stack/mesh.h"
@@ -110,6 +112,8 @@ void mr_receive_burst(struct mr_stack *stack, struct rte_mbuf **frames, unsigned
 {
 	struct arrival arrivals[MR_BURST], *end = arrivals;
 
+	/* The turn's time may be from before these came, which would make round trips too short. */
+	mr_tcp_set_time(&stack->tcp, mr_clock_now_ns(mr_loop_clock(stack->channels.loop)));
 	for (unsigned i = 0; i < count; i++) {
 		if (unlikely(!mr_ip_receive(stack->ip, frames[i], &end->packet)))
 			continue;

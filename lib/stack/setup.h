@@ -34,7 +34,7 @@ struct mr_net_setup {
 };
 
 /* Takes its tables from DPDK's heap, so call it after the pools are made. Logs why it failed. */
-int mr_net_create(struct mr_net **net, const struct mr_net_setup *setup);
+int mr_net_create(struct mr_net **created, const struct mr_net_setup *setup);
 
 /* Create each loop on its io, and attach them all, before any runs or anyone listens. */
 struct mr_loop_io *mr_net_io(struct mr_net *net, unsigned index);

@@ -51,8 +51,7 @@ class Quick:
         self.exchange(200 * KB, conns=1)
         info = self.connections[0].getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, MIN_RTT_AT + 4)
         self.assertGreaterEqual(struct.unpack_from("I", info, MIN_RTT_AT)[0], 100_000)
-        # A loop reads the clock once a turn, so one that loses its CPU takes short samples.
-        self.assertGreater(self.streams[0]["rtt_us"], 50_000)
+        self.assertGreaterEqual(self.streams[0]["rtt_us"], 100_000)
 
     def test_loss_without_sack(self):
         self.lay_link(loss=1, delay_ms=1)
