@@ -1,6 +1,8 @@
 test('simulated_test', executable('simulated_test', 'simulated_test.c', dependencies: millrace),
      suite: 'sim')
-foreach name : ['fork_join', 'offload']
+foreach name : ['blocking_work', 'fork_join', 'login', 'offload']
   executable(name, name + '.c', dependencies: millrace)
 endforeach
-executable('blocking_work', 'blocking_work.c', dependencies: millrace)
+executable('tally_server', 'tally_server.c', 'tally.c', dependencies: millrace)
+test('tally_test', executable('tally_test', 'tally_test.c', 'tally.c', dependencies: millrace),
+     suite: 'sim')

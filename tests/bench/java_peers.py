@@ -1,4 +1,4 @@
-"""Runs the programs in executors/, ours and their Java twins, which print figures on one line."""
+"""Runs programs, ours and their Java twins, which print figures on one line."""
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,7 +7,8 @@ from harness import ROOT, Bench, BenchError
 
 JAVA_PACKAGES = ["default-jdk-headless", "libnetty-java"]
 JARS = [f"/usr/share/java/{name}.jar"
-        for name in ("netty-common", "netty-buffer", "netty-transport", "jctools-core")]
+        for name in ("netty-common", "netty-buffer", "netty-transport", "netty-codec",
+                     "jctools-core")]
 # A heap that is all there from the start, and the collector that is built for throughput.
 JVM_OPTIONS = ["-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"]
 LONGEST_RUN_S = 600
@@ -28,9 +29,10 @@ def figures_of(command: Sequence[object]) -> list[float]:
     return [float(word) for word in output_of(command).split()]
 
 
-def java_program(bench: Bench, name: str, tuned: bool = True) -> list[str]:
-    """Compiles executors/NAME.java, and returns the command that runs it."""
-    folder = Path("tests/bench/executors")
+def java_program(bench: Bench, name: str, tuned: bool = True,
+                 folder_name: str = "executors") -> list[str]:
+    """Compiles FOLDER_NAME/NAME.java, and returns the command that runs it."""
+    folder = Path("tests/bench", folder_name)
     classes = bench.build / folder / "classes"
     class_path = ":".join([str(classes), *JARS])
     output_of(["javac", "-cp", class_path, "-d", classes, ROOT / folder / f"{name}.java"])
