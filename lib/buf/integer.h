@@ -18,6 +18,9 @@ static inline uint64_t mr_integer_get(const uint8_t *bytes, unsigned width, bool
 {
 	uint64_t value = 0;
 
+	/* The usual length field, in one load. */
+	if (width == sizeof(uint32_t) && !is_little_endian)
+		return (uint32_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
 	for (unsigned i = 0; i < width; i++)
 		value = value << 8 | bytes[is_little_endian ? width - 1 - i : i];
 	return value;

@@ -225,8 +225,7 @@ static void settle_write(struct write *write, int error)
 	struct mr_channel *channel = write->channel;
 
 	if (error || !write->promise ||
-	    (!channel->waiting_write_count &&
-	     !mr_pipeline_has(channel->anchor->pipeline, MR_PIPELINE_UNWRITABLE))) {
+	    !mr_pipeline_has(channel->anchor->pipeline, MR_PIPELINE_UNWRITABLE)) {
 		end_write(write, error);
 		return;
 	}

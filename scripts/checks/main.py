@@ -17,6 +17,7 @@ from builds import ASAN, FUZZ, PLAIN, ROOT, TSAN, Build, attempt
 from tally import StageError, Tally
 
 APPS = [f"apps/{name}/{name}" for name in ("l4echo", "l4proxy", "l4load")]
+EXAMPLES = [f"doc/examples/{name}" for name in ("blocking_work", "login", "tally_server")]
 CLIENTS = ("iputils-ping", "nftables",
            "curl", "openssl", "wrk", "+nginx", "+nginx-light?", "+redis-server", "+redis-tools")
 
@@ -46,7 +47,7 @@ def asan(only: str) -> Tally:
 
 def tsan(only: str) -> Tally:
     return meson_tests.run(TSAN, lambda name, suites: only in name and "unit" in suites and
-                           name.startswith(("exec", "pool")))
+                           name.startswith(("exec", "pool", "channel", "handler")))
 
 
 def fuzz(only: str) -> Tally:

@@ -183,6 +183,31 @@ static void a_write_listener_that_writes_and_flushes_loses_no_flush(void **state
 	mr_channel_release(follow_up.handle);
 }
 
+static void send_with_future(struct mr_future_listener *listener, struct mr_future *future)
+{
+	struct follow_up *follow_up = MR_CONTAINER_OF(listener, struct follow_up, listener);
+
+	assert_int_equal(mr_channel_send_bytes(follow_up->handle, "x", 1, &future), 0);
+	note("%d ", mr_future_result(future, NULL));
+	mr_future_release(future);
+}
+
+static void a_listeners_write_does_not_wait_for_a_writability_that_has_come(void **state)
+{
+	struct follow_up follow_up = { { .on_done = send_with_future }, handle_of(*state) };
+	struct mr_future *first, *second;
+
+	assert_int_equal(mr_channel_send_bytes(follow_up.handle, bulk, sizeof(bulk), &first), 0);
+	assert_int_equal(mr_channel_send_bytes(follow_up.handle, bulk, 1, &second), 0);
+	assert_int_equal(mr_future_listen(first, &follow_up.listener), 0);
+	mr_embedded_take_bytes(*state, bulk, sizeof(bulk));
+	expect_journal("0 ");
+	assert_true(mr_future_is_done(second));
+	mr_future_release(first);
+	mr_future_release(second);
+	mr_channel_release(follow_up.handle);
+}
+
 static int make_answer(void *arg, void **result)
 {
 	*result = text_buf(arg);
@@ -253,6 +278,7 @@ int run_handle_tests(void)
 		EMBEDDED_TEST(a_write_future_waits_for_writability_and_fails_with_the_channel),
 		EMBEDDED_TEST(a_failed_write_that_nobody_hears_of_aborts_the_stream),
 		EMBEDDED_TEST(a_write_listener_that_writes_and_flushes_loses_no_flush),
+		EMBEDDED_TEST(a_listeners_write_does_not_wait_for_a_writability_that_has_come),
 		EMBEDDED_TEST(offloaded_work_replies_on_the_loop_unless_refused),
 		EMBEDDED_TEST(offloaded_work_gets_no_ctx_once_its_handler_or_channel_is_gone),
 	};
