@@ -137,13 +137,16 @@ static __rte_noinline void drop_unfit(const struct mr_ethdev *dev, struct mr_eth
 	rte_pktmbuf_free(m);
 }
 
-static inline bool make_ready(struct rte_mbuf **frame, struct rte_mempool *pool)
+static inline bool make_ready(const struct mr_ethdev *dev, uint16_t queue, struct rte_mbuf **frame)
 {
 	if (unlikely((*frame)->nb_segs > 1) && !((*frame)->ol_flags & RTE_MBUF_F_TX_TCP_SEG) &&
-	    !flatten(frame, pool))
+	    !flatten(frame, dev->pools[queue]))
 		return false;
-	if ((*frame)->ol_flags & RTE_MBUF_F_TX_TCP_CKSUM)
-		mr_offloads_describe(*frame);
+	if (!((*frame)->ol_flags & RTE_MBUF_F_TX_TCP_CKSUM))
+		return true;
+	mr_offloads_describe(*frame);
+	if (unlikely(dev->quirks.fills_only_ipv4) && ((*frame)->ol_flags & RTE_MBUF_F_TX_IPV6))
+		mr_offloads_fill_in_software(*frame);
 	return true;
 }
 
@@ -162,7 +165,7 @@ static uint16_t transmit_to_nic(struct mr_port *port, uint16_t queue, struct rte
 
 	if (unlikely(state->is_paused))
 		return 0;
-	while (ready < count && make_ready(&frames[ready], dev->pools[queue]))
+	while (ready < count && make_ready(dev, queue, &frames[ready]))
 		ready++;
 
 	uint16_t fit =

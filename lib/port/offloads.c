@@ -1,5 +1,9 @@
 #include "port/offloads.h"
 
+#include <rte_tcp.h>
+
+#include "wire/checksum.h"
+
 #define RX_CHECKSUMS RTE_ETH_RX_OFFLOAD_CHECKSUM
 #define SEGMENTATION (RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_MULTI_SEGS)
 #define ANY_NICS_LEAST_MSS 64
@@ -38,4 +42,14 @@ void mr_offloads_choose(struct mr_ethdev *dev, const struct rte_eth_dev_info *in
 	dev->conf.txmode.offloads |= RTE_ETH_TX_OFFLOAD_TCP_CKSUM;
 	dev->port.fills_checksums = true;
 	choose_segmentation(dev, info);
+}
+
+void mr_offloads_fill_in_software(struct rte_mbuf *m)
+{
+	unsigned start = m->l2_len + m->l3_len;
+	uint8_t *segment = rte_pktmbuf_mtod_offset(m, uint8_t *, start);
+
+	mr_store16(segment + offsetof(struct rte_tcp_hdr, cksum),
+		   mr_checksum(mr_sum(segment, m->data_len - start)));
+	m->ol_flags &= ~RTE_MBUF_F_TX_OFFLOAD_MASK;
 }

@@ -10,6 +10,9 @@
 /* Puts in dev->conf, and promises the stack, what the driver both offers and is trusted with. */
 void mr_offloads_choose(struct mr_ethdev *dev, const struct rte_eth_dev_info *info, bool wanted);
 
+/* For a described frame in one part: does what the NIC was to do. */
+void mr_offloads_fill_in_software(struct rte_mbuf *m);
+
 /* Tells the NIC where the headers of a frame with TX_TCP_CKSUM lie. May be done again. */
 static inline void mr_offloads_describe(struct rte_mbuf *m)
 {

@@ -15,7 +15,9 @@ static const struct mr_quirks table[] = {
 	  .rx_interrupts = true, .tso_most_parts = TSO_PARTS, .shrinks_its_table = true },
 	{ "mlx5_pci", .checks_checksums = true, .fills_checksums = true, .rx_interrupts = true,
 	  .tso_most_parts = TSO_PARTS, .shrinks_its_table = true },
-	{ "net_ena", .checks_checksums = true, .fills_checksums = true, .rx_interrupts = true },
+	/* It offers the checksum if the device has it in either family. */
+	{ "net_ena", .checks_checksums = true, .fills_checksums = true, .fills_only_ipv4 = true,
+	  .rx_interrupts = true },
 	{ "net_gve", .fills_checksums = true, .must_be_told_its_mtu = true },
 	{ "net_i40e", .checks_checksums = true, .fills_checksums = true, .rx_interrupts = true,
 	  .tso_most_parts = INTEL_TSO_PARTS, .tso_least_mss = 256, .max_queues = 64 },
@@ -56,6 +58,7 @@ void mr_quirks_add_member(struct mr_quirks *bond, const struct mr_quirks *member
 {
 	bond->checks_checksums &= member->checks_checksums;
 	bond->fills_checksums &= member->fills_checksums;
+	bond->fills_only_ipv4 |= member->fills_only_ipv4;
 	bond->tso_most_parts = RTE_MIN(bond->tso_most_parts, member->tso_most_parts);
 	bond->tso_least_mss = RTE_MAX(bond->tso_least_mss, member->tso_least_mss);
 	if (member->max_queues && (!bond->max_queues || member->max_queues < bond->max_queues))

@@ -10,6 +10,7 @@ struct mr_quirks {
 
 	/* What it is trusted with, as far as it also offers it. */
 	bool checks_checksums, fills_checksums, rx_interrupts;
+	bool fills_only_ipv4;
 	uint16_t tso_most_parts, tso_least_mss;
 
 	uint16_t max_queues; /* 0: as it reports */

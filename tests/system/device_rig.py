@@ -14,6 +14,8 @@ from server import Server, eal_arguments, wait_until
 
 MISHAP = 0x88b5
 EVERY_PROTOCOL = 3
+SERVER_IPV6 = "2001:db8::2"
+WITH_IPV6 = ("--addr", f"{SERVER_IPV6}/64")
 
 
 def bond(mode, *members):
@@ -62,6 +64,13 @@ class DeviceTest(SystemTest):
     def connect_many(self, count=24):
         connections = [self.connect() for _ in range(count)]
         self.assert_echoes(*connections)
+        return connections
+
+    def connect_over_ipv6(self):
+        network.run(f"ip addr add 2001:db8::1/64 dev {network.TAP} nodad")
+        connections = [self.socket(socket.AF_INET6) for _ in range(4)]
+        for connection in connections:
+            connection.connect((SERVER_IPV6, network.PORT))
         return connections
 
     def await_announcement(self, wire):

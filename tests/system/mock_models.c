@@ -18,12 +18,15 @@ static const struct {
 } models[] = {
 	{ "sound", { "net_i40e", 16, 512, 52, .most_parts = 4 } },
 	{ "fails its first reset", { "net_i40e", 16, 512, 52, .failing_resets = 1 } },
-	{ "ignores its key", { "net_ena", 16, 128, 40, .hashes_with_another_key = true } },
+	{ "ignores its key and rejects IPv6",
+	  { "net_ena", 16, 128, 40, .hashes_with_another_key = true,
+	    .rejected_flags = RTE_MBUF_F_TX_IPV6 } },
 	{ "has two queues", { "net_ixgbe", 2, 128, 40, .most_parts = 32 } },
 	{ "has no RSS", { "net_virtio", 16, 128, 40, .refuses_rss = true } },
 	{ "unknown and wrong", { "net_unknown", 16, 128, 40, .gets_checksums_wrong = true } },
 	{ "trusted and wrong", { "net_ice", 16, 512, 52, .gets_checksums_wrong = true } },
-	{ "rejects segmentation", { "net_ice", 16, 512, 52, .rejects_segmentation = true } },
+	{ "rejects segmentation",
+	  { "net_ice", 16, 512, 52, .rejected_flags = RTE_MBUF_F_TX_TCP_SEG } },
 };
 
 __attribute__((constructor)) static void plug_in(void)

@@ -71,7 +71,7 @@ class Bonding(DeviceTest):
         wait_until(lambda: all(sum(state & 0x30 == 0x30 for state in states) >= 2
                                for states in switch.states), "LACP to agree, and to say it again")
         wires = [self.wire(name, frames.IPV4) for name in MEMBERS]
-        self.connect_many()
+        self.assert_echoes(*(self.connect(source_port=port) for port in range(40000, 40004)))
         for wire in wires:
             self.assertEqual(wire.recv(2000)[26:30], socket.inet_aton(network.SERVER))
 

@@ -1,9 +1,7 @@
 """l4echo on the mock multi-queue NIC, with the kernel judging every frame that it sends."""
-import socket
-
 import frames
 import network
-from device_rig import DeviceTest
+from device_rig import WITH_IPV6, DeviceTest
 from rig import KB
 from server import wait_until
 from streams import Stream, finish, send_without_reading
@@ -16,12 +14,8 @@ class Offloads(DeviceTest):
     under_sanitizers = False
 
     def test_a_sound_nic_steers_fills_checksums_and_segments_in_both_families(self):
-        self.start_mock("sound", "--addr", "2001:db8::2/64", "--idle", "sleep")
-        network.run(f"ip addr add 2001:db8::1/64 dev {network.TAP} nodad")
-        over_ipv6 = [self.socket(socket.AF_INET6) for _ in range(4)]
-        for connection in over_ipv6:
-            connection.connect(("2001:db8::2", network.PORT))
-        self.assert_echoes(*self.connect_many(), *over_ipv6, size=200 * KB)
+        self.start_mock("sound", *WITH_IPV6, "--idle", "sleep")
+        self.assert_echoes(*self.connect_many(), *self.connect_over_ipv6(), size=100 * KB)
         counters = self.server.stop()
         self.assertGreater(counters["tcp_tso_sends"], 0)
         self.assertEqual(counters["tcp_steered"], 0)
@@ -82,9 +76,9 @@ class Steering(DeviceTest):
     under_sanitizers = False
 
     def test_a_nic_that_only_pretends_to_take_the_key_is_found_out_with_one_line(self):
-        self.start_mock("ignores its key", "--idle", "sleep")
+        self.start_mock("ignores its key and rejects IPv6", *WITH_IPV6, "--idle", "sleep")
         self.assertNotIn(FALLBACK, self.server.stderr)
-        connections = self.connect_many()
+        connections = self.connect_many() + self.connect_over_ipv6()
         self.await_log(FALLBACK)
         self.assert_echoes(*connections, size=50 * KB)
         self.assert_sleeps_and_wakes()

@@ -5,14 +5,13 @@ import time
 
 import frames
 import network
-from device_rig import DeviceTest
+from device_rig import SERVER_IPV6, WITH_IPV6, DeviceTest
 from network import KERNEL, SERVER, TAP
 from rig import ADDRESS_OPTIONS, KB
 from server import eal_arguments
 
 SHARED = "shared0"
 OWN_ADDRESS = "192.0.2.3"
-SERVER_IPV6 = "2001:db8::2"
 SSH = 22
 
 
@@ -21,7 +20,7 @@ class KernelTap(DeviceTest):
 
     def start_sharing(self, *options):
         """Returns the host kernel's sockets: a listener, one for UDP, and one not yet used."""
-        self.start_mock("sound", "--kernel-tap", SHARED, "--addr", f"{SERVER_IPV6}/64", *options)
+        self.start_mock("sound", "--kernel-tap", SHARED, *WITH_IPV6, *options)
         for address in (f"{SERVER}/24", f"{OWN_ADDRESS}/24", f"{SERVER_IPV6}/64 nodad"):
             network.run(f"ip addr add {address} dev {SHARED}")
         listener = self.socket(socket.AF_INET6)
@@ -36,7 +35,6 @@ class KernelTap(DeviceTest):
         self.host.run("ip link del router")
         self.host.run(f"ip link set {TAP} netns /proc/{threading.get_native_id()}/ns/net")
         network.bring_up_tap()
-        network.run(f"ip addr add 2001:db8::1/64 dev {TAP} nodad")
         return listener, datagrams, caller
 
     def assert_converse(self, one, other):
@@ -51,7 +49,7 @@ class KernelTap(DeviceTest):
 
     def test_the_kernel_serves_and_calls_out_beside_the_program(self):
         listener, datagrams, caller = self.start_sharing("--idle", "sleep")
-        connections = self.connect_many()
+        connections = self.connect_many() + self.connect_over_ipv6()
         for family, address in ((socket.AF_INET, SERVER), (socket.AF_INET, OWN_ADDRESS),
                                 (socket.AF_INET6, SERVER_IPV6)):
             client = self.socket(family)

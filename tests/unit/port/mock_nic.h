@@ -22,7 +22,7 @@ struct mock_nic {
 	bool ignores_configured_key, ignores_updated_key, ignores_table;
 	bool hashes_with_another_key; /* while it reads back the one that it was given */
 	bool gets_checksums_wrong; /* both ways */
-	bool rejects_segmentation;
+	uint64_t rejected_flags; /* which it advertises all the same */
 	uint16_t hidden_max_mtu, failing_resets;
 
 	_Alignas(uint32_t) uint8_t key[UINT8_MAX]; /* rte_softrss reads it as words */

@@ -169,7 +169,7 @@ static uint16_t prepare(void *arg, struct rte_mbuf **frames, uint16_t count)
 {
 	(void)arg;
 	for (uint16_t i = 0; i < count; i++) {
-		if (nic->rejects_segmentation && (frames[i]->ol_flags & RTE_MBUF_F_TX_TCP_SEG)) {
+		if (frames[i]->ol_flags & nic->rejected_flags) {
 			rte_errno = ENOTSUP;
 			return i;
 		}
