@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import guest_image
 import installation
 import lint
 import meson_tests
@@ -63,6 +64,14 @@ def system(build: Build, only: str, stage: str = "system") -> Tally:
         build is PLAIN or getattr(case, "under_sanitizers")))
 
 
+def guest(only: str) -> Tally:
+    PLAIN.configure()
+    PLAIN.make(*APPS)
+    os.environ["MR_BUILD"] = str(PLAIN.folder)
+    sys.path.append(str(ROOT / "tests/system"))
+    return python_tests.run("tests/vm", lambda case: only in case.id())
+
+
 def demo(_: str) -> Tally:
     if output := attempt("timeout", "300", "scripts/demo"):
         raise StageError(output)
@@ -101,8 +110,13 @@ STAGES += [
           portability.newer_dpdk, by_default=False, needs_mirror=True),
     Stage("arm64", "cross-compile everything, in a Debian 13 root", portability.arm64,
           by_default=False, needs_mirror=True),
+    Stage("vm-image", "a kernel and an initramfs for the guest", guest_image.build,
+          guest_image.PACKAGES, by_default=False, needs_mirror=True),
+    Stage("vm-guest", "the apps on PCI NICs in a QEMU guest", guest,
+          ["qemu-system-x86", "dpdk", "ethtool"], by_default=False),
 ]
-GROUPS = {"lint": ["style", "rules", "tidy"], "compat": ["clang", "dpdk24", "arm64"]}
+GROUPS = {"lint": ["style", "rules", "tidy"], "compat": ["clang", "dpdk24", "arm64"],
+          "vm": ["vm-image", "vm-guest"]}
 
 
 def parse_arguments() -> argparse.Namespace:
