@@ -42,29 +42,34 @@ static struct mr_neighbour *find(struct mr_ip *ip, const struct mr_link *link,
 	return NULL;
 }
 
-static void enter(struct mr_ip *ip, struct mr_neighbour *neighbour, enum mr_neighbour_state state,
-		  uint64_t for_ns)
-{
-	if (neighbour->state != state)
-		neighbour->tries = 0;
-	neighbour->state = state;
-	neighbour->open_ticket =
-		state == MR_INCOMPLETE || state == MR_STALE ? CLOSED : neighbour->ticket;
-	neighbour->deadline_ns = ip->now_ns + for_ns;
-	mr_ip_wake(ip, MR_TIMER_NEIGHBOURS, neighbour->deadline_ns);
-}
-
 /* Forged sources make doubtful entries, and so push out only each other. */
 static void rank(struct mr_ip *ip, struct mr_neighbour *neighbour)
 {
 	mr_list_remove(&neighbour->eviction);
-	if (neighbour->confirmed)
+	if (neighbour->gateway)
 		return;
-	if ((neighbour->used && neighbour->mac) ||
-	    mr_routes_is_gateway(&ip->routes, neighbour->link, &neighbour->addr))
-		mr_list_append(&ip->neighbours.unconfirmed, &neighbour->eviction);
+	if (neighbour->confirmed && neighbour->state != MR_STALE)
+		mr_list_append(&ip->neighbours.busy, &neighbour->eviction);
+	else if (neighbour->used && neighbour->mac)
+		mr_list_append(&ip->neighbours.plausible, &neighbour->eviction);
 	else
 		mr_list_append(&ip->neighbours.doubtful, &neighbour->eviction);
+}
+
+static void enter(struct mr_ip *ip, struct mr_neighbour *neighbour, enum mr_neighbour_state state,
+		  uint64_t for_ns)
+{
+	bool was_stale = neighbour->state == MR_STALE;
+
+	if (neighbour->state != state)
+		neighbour->tries = 0;
+	neighbour->state = state;
+	if (was_stale != (state == MR_STALE))
+		rank(ip, neighbour);
+	neighbour->open_ticket =
+		state == MR_INCOMPLETE || state == MR_STALE ? CLOSED : neighbour->ticket;
+	neighbour->deadline_ns = ip->now_ns + for_ns;
+	mr_ip_wake(ip, MR_TIMER_NEIGHBOURS, neighbour->deadline_ns);
 }
 
 static void void_ticket(struct mr_neighbour *neighbour)
@@ -97,7 +102,7 @@ static struct mr_neighbour *first_of(const struct mr_list *list)
 				      : MR_CONTAINER_OF(list->next, struct mr_neighbour, eviction);
 }
 
-static struct mr_neighbour *take_slot(struct mr_ip *ip)
+static struct mr_neighbour *take_slot(struct mr_ip *ip, bool for_gateway)
 {
 	struct mr_neighbours *table = &ip->neighbours;
 	struct mr_neighbour *neighbour = first_of(&table->free);
@@ -108,8 +113,10 @@ static struct mr_neighbour *take_slot(struct mr_ip *ip)
 		return neighbour;
 	}
 	if (!neighbour) {
-		neighbour = first_of(mr_list_is_empty(&table->doubtful) ? &table->unconfirmed
+		neighbour = first_of(mr_list_is_empty(&table->doubtful) ? &table->plausible
 									: &table->doubtful);
+		if (!neighbour && for_gateway)
+			neighbour = first_of(&table->busy);
 		if (!neighbour)
 			return NULL;
 		mr_count(ip->counters, MR_NEIGHBOURS_EVICTED);
@@ -122,7 +129,8 @@ static struct mr_neighbour *take_slot(struct mr_ip *ip)
 static struct mr_neighbour *create(struct mr_ip *ip, struct mr_link *link,
 				   const struct mr_ip_addr *addr)
 {
-	struct mr_neighbour *neighbour = take_slot(ip);
+	bool gateway = mr_routes_is_gateway(&ip->routes, link, addr);
+	struct mr_neighbour *neighbour = take_slot(ip, gateway);
 	uint16_t *bucket = bucket_of(ip, addr);
 
 	if (!neighbour)
@@ -135,6 +143,7 @@ static struct mr_neighbour *create(struct mr_ip *ip, struct mr_link *link,
 		.ticket = neighbour->ticket,
 		.next_in_bucket = *bucket,
 		.state = MR_INCOMPLETE,
+		.gateway = gateway,
 	};
 	*bucket = slot_of(neighbour);
 	mr_list_init(&neighbour->eviction);
@@ -166,10 +175,9 @@ static void tell_askers(struct mr_ip *ip, const struct mr_neighbour *neighbour,
 
 static bool may_solicit(struct mr_ip *ip, const struct mr_neighbour *neighbour)
 {
-	return neighbour->mac ||
+	return neighbour->mac || neighbour->gateway ||
 	       mr_rate_limit_take(&ip->neighbours.solicit_limit, ip->now_ns, SOLICITS_PER_SEC,
-				  MR_MAX_NEIGHBOURS) ||
-	       mr_routes_is_gateway(&ip->routes, neighbour->link, &neighbour->addr);
+				  MR_MAX_NEIGHBOURS);
 }
 
 /* Asks once, as MR_INCOMPLETE or MR_PROBE. */
@@ -356,7 +364,8 @@ int mr_neighbours_init(struct mr_neighbours *neighbours)
 	neighbours->slot_count = 1;
 	mr_list_init(&neighbours->free);
 	mr_list_init(&neighbours->doubtful);
-	mr_list_init(&neighbours->unconfirmed);
+	mr_list_init(&neighbours->plausible);
+	mr_list_init(&neighbours->busy);
 	return 0;
 }
 

@@ -36,7 +36,7 @@ struct mr_neighbour {
 	uint8_t state, tries;
 	uint64_t deadline_ns;
 	uint64_t mac;
-	bool used, confirmed;
+	bool used, confirmed, gateway;
 	struct mr_list eviction;
 	uint64_t askers[MR_IP_MAX_LOOPS / 64]; /* the workers that have a copy */
 	struct mr_waiting_queue waiting;
@@ -45,8 +45,8 @@ struct mr_neighbour {
 struct mr_neighbours {
 	struct mr_neighbour *slots; /* untouched past slot_count */
 	unsigned slot_count;
-	/* Oldest first. A neighbour that we use, and that has answered us, is on none of these. */
-	struct mr_list free, doubtful, unconfirmed;
+	/* In the order of eviction, each oldest first. A gateway is on none of these. */
+	struct mr_list free, doubtful, plausible, busy;
 	struct mr_rate_limit solicit_limit;
 	uint16_t buckets[MR_MAX_NEIGHBOURS];
 };

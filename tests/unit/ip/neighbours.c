@@ -105,6 +105,36 @@ static void forged_sources_push_out_nothing_in_use(void **state __rte_unused)
 	assert_int_equal(next_sent().to_mac, NEW_MAC + 4);
 }
 
+static void fill_with_neighbours_that_answer(void)
+{
+	for (unsigned i = 1; i < 4096; i++)
+		meet(on_link(i), NEW_MAC);
+	assert_int_equal(send_udp(on_link(0), 8), -ENOBUFS);
+}
+
+static void a_gateway_finds_room_in_a_full_table_and_keeps_it(void **state __rte_unused)
+{
+	fill_with_neighbours_that_answer();
+	assert_int_equal(send_udp(host.far, 8), 0);
+	expect_question(host.gateway, 0);
+	send_udp(on_link(5000), 8);
+	feed_answer(host.gateway, NEW_MAC + 4);
+	assert_int_equal(next_sent().to_mac, NEW_MAC + 4);
+}
+
+static void idle_neighbours_make_room_and_busy_ones_stay(void **state __rte_unused)
+{
+	fill_with_neighbours_that_answer();
+	pass_ms(46000);
+	for (unsigned i = 2; i < 4096; i++) {
+		send_udp(on_link(i), 8);
+		discard_sent();
+	}
+	meet(on_link(0), NEW_MAC + 2);
+	assert_int_equal(send_udp(on_link(5000), 8), -ENOBUFS);
+	assert_int_equal(counted(MR_NEIGHBOURS_EVICTED), host.loop_count > 1 ? 2 : 1);
+}
+
 static void one_neighbour_keeps_its_newest_packets(void **state __rte_unused)
 {
 	for (unsigned i = 0; i < 3840; i++)
@@ -177,6 +207,8 @@ int run_neighbour_tests(void)
 		HOST_TEST(a_moved_neighbour_is_followed_and_a_dead_one_dropped),
 		HOST_TEST(an_idle_host_has_no_timers),
 		HOST_TEST(forged_sources_push_out_nothing_in_use),
+		HOST_TEST(a_gateway_finds_room_in_a_full_table_and_keeps_it),
+		HOST_TEST(idle_neighbours_make_room_and_busy_ones_stay),
 		HOST_TEST(one_neighbour_keeps_its_newest_packets),
 		HOST_TEST(a_settled_address_is_kept_against_a_rival),
 		HOST_TEST(a_new_address_works_at_once_and_yields_in_ipv6),
