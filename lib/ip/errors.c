@@ -2,14 +2,20 @@
 
 #include "ip/notes.h"
 
+/* No router cuts an IPv6 packet, so our echoes need the path's MTU too (RFC 8201 section 4). */
+static bool is_heeded(const struct mr_ip_error *error, const struct mr_ip_header *quoted)
+{
+	return quoted->protocol == IPPROTO_TCP || quoted->protocol == IPPROTO_UDP ||
+	       (quoted->v6 && quoted->protocol == IPPROTO_ICMPV6 && error->error == -EMSGSIZE);
+}
+
 bool mr_error_read_quote(const struct mr_ip *ip, struct mr_ip_error *error,
 			 const struct mr_local *sender, bool v6, const uint8_t *quote, size_t len)
 {
 	struct mr_ip_header header;
 
 	if (!mr_ip_header_parse_quote(&header, v6, quote, len) || header.fragment_offset ||
-	    header.len + MR_QUOTED_TRANSPORT_LEN > len ||
-	    (header.protocol != IPPROTO_TCP && header.protocol != IPPROTO_UDP))
+	    header.len + MR_QUOTED_TRANSPORT_LEN > len || !is_heeded(error, &header))
 		return false;
 	if (!sender)
 		sender = mr_local_find(&ip->addresses, NULL, &header.source);
@@ -42,6 +48,12 @@ static void deliver(struct mr_ip *ip, const struct mr_ip_error *error)
 
 void mr_error_report(struct mr_ip *ip, const struct mr_ip_error *error)
 {
+	if (error->key.protocol == IPPROTO_ICMPV6) {
+		mr_count(ip->counters, MR_IP_ERRORS);
+		mr_path_mtu_learn(ip, &error->key.remote, error->mtu);
+		return;
+	}
+
 	unsigned owner =
 		ip->loop_count > 1 ? ip->hooks.owner(ip->hooks.arg, &error->key) : ip->loop;
 	const struct mr_note note = {

@@ -217,6 +217,23 @@ static void a_narrow_path_is_learnt_for_ten_minutes(void **state __rte_unused)
 	assert_int_equal(frames_for(1400), 1);
 }
 
+/* IPv4 leaves it to the routers to cut an echo. */
+static void an_echo_gets_through_a_narrow_path(void **state __rte_unused)
+{
+	uint16_t too_big = host.v6 ? 0x0200 : 0x0304;
+
+	host.pattern[0] = host.v6 ? 129 : 0;
+	feed_error(too_big, 1300, host.far, host.icmp);
+	assert_int_equal(frames_for(1400), 1);
+	feed_error(too_big, 1300, host.us, host.icmp);
+	discard_sent();
+	test_put(host.pattern, 2, host.v6 ? 0x8000 : 0x0800);
+	feed_sealed(from_peer(host.icmp, host.pattern, 1400));
+	assert_int_equal(sent_count(), host.v6 ? 2 : 1);
+	assert_false(next_sent().dont_fragment);
+	assert_int_equal(host.errors, 0);
+}
+
 static void senseless_settings_are_refused_by_name(void **state __rte_unused)
 {
 	struct mr_net_address addresses[] = { { host.us, 24, 0, 0 }, { host.us, 24, 0, 0 } };
@@ -276,6 +293,7 @@ int run_input_tests(void)
 		HOST_TEST(bad_options_and_protocols_are_pointed_at),
 		HOST_TEST(errors_reach_the_flow_that_they_quote),
 		HOST_TEST(a_narrow_path_is_learnt_for_ten_minutes),
+		HOST_TEST(an_echo_gets_through_a_narrow_path),
 		HOST_TEST(senseless_settings_are_refused_by_name),
 		HOST_TEST(damaged_frames_do_no_harm),
 	};
