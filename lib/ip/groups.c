@@ -40,7 +40,7 @@ bool mr_groups_has(const struct mr_ip *ip, const struct mr_link *link,
 {
 	struct mr_ip_addr all_hosts = mr_addr_all_hosts(mr_addr_is_v6(addr));
 
-	return mr_addr_is_multicast(addr) &&
+	return mr_addr_is_multicast(addr) && !mr_addr_is_inner_group(addr) &&
 	       (mr_group_find(ip, addr) || mr_ip_addr_equal(addr, &all_hosts) ||
 		mr_groups_solicited(ip, link, addr));
 }

@@ -8,6 +8,7 @@
 #define REPEAT_WITHIN_NS MR_NS_PER_SEC
 #define OLD_QUERIER_NS (260 * MR_NS_PER_SEC)
 #define V1_ANSWER_WITHIN_MS 10000
+#define ANSWER_TICK_NS (100 * MR_NS_PER_MS)
 #define ROUTER_ALERT_V4_LEN 4
 #define HOP_BY_HOP_LEN 8
 #define MAX_REPORT_LEN 1200
@@ -109,7 +110,7 @@ static bool is_reported(const struct mr_ip_addr *group, bool v6)
 	struct mr_ip_addr all_hosts = mr_addr_all_hosts(v6);
 
 	return mr_addr_is_v6(group) == v6 && !mr_ip_addr_equal(group, &all_hosts) &&
-	       (!v6 || (group->bytes[1] & 0xf) > 1);
+	       !mr_addr_is_inner_group(group);
 }
 
 static void add(struct report *report, enum record record, const struct mr_ip_addr *group)
@@ -265,6 +266,15 @@ static uint64_t answer_within_ms(const uint8_t *query, bool v6, bool old)
 	return v6 ? time : time * 100;
 }
 
+/* Answers go only on ticks, or else each forged query could bring a report of every group. */
+static uint64_t answer_time_ns(struct mr_ip *ip, uint64_t within_ms)
+{
+	uint64_t tick =
+		(ip->now_ns + mr_ip_random_ns(ip, within_ms * MR_NS_PER_MS)) / ANSWER_TICK_NS;
+
+	return RTE_MAX(tick, ip->now_ns / ANSWER_TICK_NS + 1) * ANSWER_TICK_NS;
+}
+
 static void heed_query(struct mr_ip *ip, const struct mr_arrival *arrival)
 {
 	bool v6 = arrival->header.v6, old = arrival->header.payload_len == dialects[v6].old_len;
@@ -272,8 +282,7 @@ static void heed_query(struct mr_ip *ip, const struct mr_arrival *arrival)
 	struct mr_querier *querier = &arrival->link->queriers[v6];
 	struct mr_ip_addr about = mr_addr_load(query + dialects[v6].group_at, v6);
 	struct mr_group *group = mr_group_find(ip, &about);
-	uint64_t at_ns = ip->now_ns + 1 +
-			 mr_ip_random_ns(ip, answer_within_ms(query, v6, old) * MR_NS_PER_MS);
+	uint64_t at_ns = answer_time_ns(ip, answer_within_ms(query, v6, old));
 	bool general = mr_addr_is_unspecified(&about);
 
 	if (general && old)

@@ -58,7 +58,7 @@ bool mr_route(const struct mr_ip *ip, const struct mr_local *source,
 		return false;
 	*hop = (struct mr_hop){ .link = own_link, .addr = *remote };
 	if (mr_ip_is_to_many(ip, remote))
-		return route_to_many(ip, source, remote, hop);
+		return !mr_addr_is_inner_group(remote) && route_to_many(ip, source, remote, hop);
 
 	bool stays_on_link =
 		source && (mr_addr_is_link_local(remote) || mr_addr_is_link_local(&source->addr));

@@ -53,6 +53,12 @@ static inline bool mr_addr_is_multicast(const struct mr_ip_addr *addr)
 	return mr_addr_is_v6(addr) ? addr->bytes[0] == 0xff : addr->bytes[12] >> 4 == 0xe;
 }
 
+/* An IPv6 group whose scope is less than a link, and so is on no wire (RFC 4291 section 2.7). */
+static inline bool mr_addr_is_inner_group(const struct mr_ip_addr *addr)
+{
+	return addr->bytes[0] == 0xff && (addr->bytes[1] & 0xf) < 2;
+}
+
 static inline bool mr_addr_is_limited_broadcast(const struct mr_ip_addr *addr)
 {
 	return !mr_addr_is_v6(addr) && mr_addr_v4(addr) == UINT32_MAX;

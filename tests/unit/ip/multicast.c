@@ -13,10 +13,11 @@ static void feed_to_many(struct mr_ip_addr to)
 	feed(packet);
 }
 
-static void feed_general_query(bool old)
+static void feed_query(bool old, uint16_t within_ms)
 {
 	static const uint8_t alert[] = { IPPROTO_ICMPV6, 0, 5, 2, 0, 0, 1, 0 };
-	static const uint8_t igmp[12] = { 0x11, 10 }, mld[28] = { 130, [4] = 3, 0xe8 };
+	const uint8_t igmp[12] = { 0x11, within_ms / 100 };
+	const uint8_t mld[28] = { 130, [4] = within_ms >> 8, within_ms & 0xff };
 	struct test_packet packet = host.v6 ? from_peer(IPPROTO_ICMPV6, mld, old ? 24 : 28)
 					    : from_peer(IPPROTO_IGMP, igmp, old ? 8 : 12);
 
@@ -25,8 +26,13 @@ static void feed_general_query(bool old)
 	packet.hop_limit = 1;
 	packet.options = host.v6 ? alert : NULL;
 	packet.options_len = host.v6 ? sizeof(alert) : 0;
-	discard_sent();
 	feed_sealed(packet);
+}
+
+static void feed_general_query(bool old)
+{
+	discard_sent();
+	feed_query(old, 1000);
 	pass_ms(1000);
 }
 
@@ -111,6 +117,33 @@ static void an_old_querier_is_answered_in_its_version(void **state __rte_unused)
 	expect_report(0x22, 143, 12);
 }
 
+static void a_flood_of_urgent_queries_gets_ten_answers_a_second(void **state __rte_unused)
+{
+	mr_ip_join(host.loops[0], &host.group);
+	pass_ms(5000);
+	discard_sent();
+	for (unsigned i = 0; i < 1000; i++) {
+		feed_query(false, 0);
+		pass_ms(1);
+	}
+	assert_int_equal(sent_count(), 10);
+}
+
+static void groups_narrower_than_a_link_stay_off_the_wire(void **state __rte_unused)
+{
+	static const char *const groups[] = { "ff00::3", "ff01::3", "ff11::3" };
+
+	for (size_t i = 0; i < RTE_DIM(groups); i++) {
+		struct mr_ip_addr group = host.v6 ? test_addr(groups[i]) : host.group;
+
+		mr_ip_join(host.loops[0], &group);
+		pass_ms(0);
+		feed_to_many(group);
+		assert_int_equal(send_udp(group, 8), host.v6 ? -ENETUNREACH : 0);
+	}
+	assert_int_equal(host.received, host.v6 ? 0 : RTE_DIM(groups));
+}
+
 static void the_group_table_fills_and_recovers(void **state __rte_unused)
 {
 	struct mr_ip_addr group = host.group;
@@ -135,6 +168,8 @@ int run_multicast_tests(void)
 		HOST_TEST(sending_to_many_needs_no_neighbour),
 		HOST_TEST(changes_are_reported_twice_and_queries_once),
 		HOST_TEST(an_old_querier_is_answered_in_its_version),
+		HOST_TEST(a_flood_of_urgent_queries_gets_ten_answers_a_second),
+		HOST_TEST(groups_narrower_than_a_link_stay_off_the_wire),
 		HOST_TEST(the_group_table_fills_and_recovers),
 	};
 
