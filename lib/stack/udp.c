@@ -230,8 +230,7 @@ static uint16_t check(struct mr_stack *stack, const struct mr_packet *packet)
 	const struct rte_udp_hdr *header = (const struct rte_udp_hdr *)packet->transport;
 	uint16_t len = rte_be_to_cpu_16(header->dgram_len);
 
-	if (unlikely(len < HEADER_BYTES || len > packet->transport_len ||
-		     (len < packet->transport_len && packet->m->nb_segs > 1))) {
+	if (unlikely(len < HEADER_BYTES || len > packet->transport_len)) {
 		mr_stack_drop(stack, packet->m, MR_DROP_UDP_HEADER);
 		return 0;
 	}
@@ -271,6 +270,22 @@ static struct mr_conn *bound_channel(struct mr_stack *stack, const struct mr_pac
 	return share->udp;
 }
 
+/* A reassembled packet may go on past the end of its datagram. */
+static __rte_noinline void narrow_chain(struct rte_mbuf *m, const uint8_t *payload, uint16_t len)
+{
+	struct rte_mbuf *last = m;
+
+	rte_pktmbuf_adj(m, payload - rte_pktmbuf_mtod(m, const uint8_t *));
+	m->pkt_len = len;
+	for (m->nb_segs = 1; len > last->data_len; m->nb_segs++) {
+		len -= last->data_len;
+		last = last->next;
+	}
+	last->data_len = len;
+	rte_pktmbuf_free(last->next);
+	last->next = NULL;
+}
+
 static struct mr_buf *payload_of(const struct mr_packet *packet, uint16_t len)
 {
 	struct rte_mbuf *m = packet->m;
@@ -279,7 +294,7 @@ static struct mr_buf *payload_of(const struct mr_packet *packet, uint16_t len)
 	if (likely(m->nb_segs == 1))
 		mr_buf_of_payload(m, payload, len - HEADER_BYTES);
 	else
-		rte_pktmbuf_adj(m, payload - rte_pktmbuf_mtod(m, const uint8_t *));
+		narrow_chain(m, payload, len - HEADER_BYTES);
 	*mr_datagram_attach(m) =
 		(struct mr_datagram){ mr_key_remote(&packet->key), packet->key.local };
 	return mr_buf_of(m);

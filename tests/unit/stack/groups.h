@@ -5,5 +5,6 @@
 int test_flow_table(void);
 int test_admission(void);
 int test_connect(void);
+int test_udp(void);
 
 #endif

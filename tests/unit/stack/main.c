@@ -8,5 +8,6 @@ int main(void)
 	failed += test_flow_table();
 	failed += test_admission();
 	failed += test_connect();
+	failed += test_udp();
 	return failed != 0;
 }
