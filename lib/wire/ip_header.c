@@ -104,7 +104,8 @@ static enum mr_parse_result read_v6_options(struct mr_ip_header *header, const u
 			header->problem_even_to_many = type >> 6 == UNKNOWN_TELL;
 			return problem(header, MR_BAD_OPTION, at);
 		}
-		header->router_alert |= type == V6_ROUTER_ALERT;
+		header->router_alert |=
+			type == V6_ROUTER_ALERT && header->protocol == IPPROTO_HOPOPTS;
 		at += 2 + bytes[at + 1];
 	}
 	return MR_PARSED;

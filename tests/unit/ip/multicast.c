@@ -13,7 +13,7 @@ static void feed_to_many(struct mr_ip_addr to)
 	feed(packet);
 }
 
-static void feed_query(bool old, uint16_t within_ms)
+static void feed_query(bool old, uint16_t within_ms, uint8_t alert_in)
 {
 	static const uint8_t alert[] = { IPPROTO_ICMPV6, 0, 5, 2, 0, 0, 1, 0 };
 	const uint8_t igmp[12] = { 0x11, within_ms / 100 };
@@ -24,6 +24,7 @@ static void feed_query(bool old, uint16_t within_ms)
 	packet.from = either("0.0.0.0", "fe80::1");
 	packet.to = either("224.0.0.1", "ff02::1");
 	packet.hop_limit = 1;
+	packet.first_extension = alert_in;
 	packet.options = host.v6 ? alert : NULL;
 	packet.options_len = host.v6 ? sizeof(alert) : 0;
 	feed_sealed(packet);
@@ -32,7 +33,7 @@ static void feed_query(bool old, uint16_t within_ms)
 static void feed_general_query(bool old)
 {
 	discard_sent();
-	feed_query(old, 1000);
+	feed_query(old, 1000, IPPROTO_HOPOPTS);
 	pass_ms(1000);
 }
 
@@ -123,10 +124,16 @@ static void a_flood_of_urgent_queries_gets_ten_answers_a_second(void **state __r
 	pass_ms(5000);
 	discard_sent();
 	for (unsigned i = 0; i < 1000; i++) {
-		feed_query(false, 0);
+		feed_query(false, 0, IPPROTO_HOPOPTS);
 		pass_ms(1);
 	}
 	assert_int_equal(sent_count(), 10);
+}
+
+static void a_query_in_ipv6_needs_its_alert_hop_by_hop(void **state __rte_unused)
+{
+	feed_query(false, 0, IPPROTO_DSTOPTS);
+	assert_int_equal(counted(MR_DROP_MEMBERSHIP), host.v6);
 }
 
 static void groups_narrower_than_a_link_stay_off_the_wire(void **state __rte_unused)
@@ -169,6 +176,7 @@ int run_multicast_tests(void)
 		HOST_TEST(changes_are_reported_twice_and_queries_once),
 		HOST_TEST(an_old_querier_is_answered_in_its_version),
 		HOST_TEST(a_flood_of_urgent_queries_gets_ten_answers_a_second),
+		HOST_TEST(a_query_in_ipv6_needs_its_alert_hop_by_hop),
 		HOST_TEST(groups_narrower_than_a_link_stay_off_the_wire),
 		HOST_TEST(the_group_table_fills_and_recovers),
 	};
