@@ -185,11 +185,13 @@ static void end_write(struct write *write, int error)
 
 void mr_channel_finish_writes(struct mr_channel *channel, int error)
 {
+	struct mr_list *link = channel->waiting_writes.next;
+
 	/* A listener may write again, and so add to the list. */
 	for (size_t count = channel->waiting_write_count; count; count--) {
-		struct write *write =
-			MR_CONTAINER_OF(channel->waiting_writes.next, struct write, link);
+		struct write *write = MR_CONTAINER_OF(link, struct write, link);
 
+		link = link->next;
 		mr_list_remove(&write->link);
 		channel->waiting_write_count--;
 		end_write(write, error);

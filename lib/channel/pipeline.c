@@ -203,20 +203,27 @@ struct mr_ctx *mr_handler_find(const struct mr_ctx *ctx, const struct mr_handler
 	return each;
 }
 
-/* It stays linked during on_closed, so that a removed handler can pass on what it still holds. */
-static void end_handler(struct mr_ctx *ctx)
+static void unlink_ctx(struct mr_pipeline *pipeline, struct mr_ctx *ctx)
 {
-	struct mr_pipeline *pipeline = ctx->pipeline;
+	struct mr_ctx **link = &pipeline->first;
 
+	while (*link && *link != ctx)
+		link = &(*link)->next;
+	*link = ctx->next;
+	if (ctx->next)
+		ctx->next->prev = ctx->prev;
+}
+
+/* It stays linked during on_closed, so that a removed handler can pass on what it still holds. */
+static void end_handler(struct mr_pipeline *pipeline, struct mr_ctx *ctx)
+{
 	ctx->is_removed = true;
 	if (ctx->handler->on_closed)
 		ctx->handler->on_closed(ctx);
 	mr_resume_reads(ctx);
 	if (pipeline->first->stays_first && pipeline->first != ctx)
 		mr_channel_forget(pipeline->first->arg, ctx);
-	*(ctx->prev ? &ctx->prev->next : &pipeline->first) = ctx->next;
-	if (ctx->next)
-		ctx->next->prev = ctx->prev;
+	unlink_ctx(pipeline, ctx);
 	if (ctx == &pipeline->built_in)
 		ctx->handler = NULL;
 	else
@@ -244,7 +251,7 @@ static void tell_of_resuming(struct mr_pipeline *pipeline)
 static void do_chores(struct mr_pipeline *pipeline)
 {
 	for (struct mr_ctx *ctx = last_removed(pipeline); ctx; ctx = last_removed(pipeline))
-		end_handler(ctx);
+		end_handler(pipeline, ctx);
 	if (mr_pipeline_has(pipeline, MR_PIPELINE_HAS_RESUMED))
 		tell_of_resuming(pipeline);
 	/* Datagrams are never queued below, so only a handler can have made it unwritable. */
@@ -281,6 +288,6 @@ void mr_pipeline_end(struct mr_pipeline *pipeline, int error)
 	if (error)
 		mr_pipeline_error(pipeline, error);
 	while (pipeline->first)
-		end_handler(next_to_end(pipeline));
+		end_handler(pipeline, next_to_end(pipeline));
 	pipeline->transport->channels->live--;
 }
