@@ -82,25 +82,22 @@ STAGES = [
     Stage("style", "clang-format, shellcheck, flake8 and mypy", lambda _: lint.style(),
           [f"{lint.FORMATTER}?", "shellcheck", "flake8", "mypy"]),
     Stage("rules", "layers, public headers, symbol names and examples", lambda _: lint.rules()),
-    Stage("tidy", "clang-tidy", lambda _: lint.tidy(), ["clang-tidy"]),
+    Stage("tidy", "clang-tidy", lambda _: lint.tidy(), ["clang-tidy"], by_default=False),
     Stage("tools", "tests of these checks",
           lambda only: python_tests.run("tests/tools", lambda case: only in case.id())),
     Stage("unit", "build every program, and run the C tests", unit),
     Stage("asan", "the C tests under ASan and UBSan", asan),
-    Stage("tsan", "the executor and pool tests under ThreadSanitizer", tsan),
+    Stage("tsan", "the tests that use threads, under ThreadSanitizer", tsan),
     Stage("system", "the apps against the kernel", lambda only: system(PLAIN, only), CLIENTS),
     Stage("system-asan", "part of that, under ASan and UBSan", lambda only: system(ASAN, only),
-          CLIENTS),
+          CLIENTS, by_default=False),
     Stage("install", "meson install, and programs built on what it installs", installation.install,
-          installation.PACKAGES),
+          installation.PACKAGES, by_default=False),
     Stage("paths", "TCP against the kernel over the worst paths",
           lambda only: system(PLAIN, only, "paths"), CLIENTS, by_default=False),
     Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
-]
-if any((ROOT / "tests/fuzz").glob("*.c")):
-    STAGES.append(Stage("fuzz", "a short, seeded run of each libFuzzer target", fuzz,
-                        ["clang", "libclang-rt-dev"]))
-STAGES += [
+    Stage("fuzz", "a short, seeded run of each libFuzzer target", fuzz,
+          ["clang", "libclang-rt-dev"], by_default=False),
     Stage("subproject", "a server in another meson project, by a git URL", installation.subproject,
           ["git"], by_default=False),
     Stage("package", "Debian packages, tried in a clean root", portability.package,
@@ -116,7 +113,9 @@ STAGES += [
           ["qemu-system-x86", "dpdk", "ethtool"], by_default=False),
 ]
 GROUPS = {"lint": ["style", "rules", "tidy"], "compat": ["clang", "dpdk24", "arm64"],
-          "vm": ["vm-image", "vm-guest"]}
+          "vm": ["vm-image", "vm-guest"],
+          "default": [stage.name for stage in STAGES if stage.by_default],
+          "thorough": ["tidy", "system-asan", "install", "fuzz"]}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -138,8 +137,7 @@ def parse_arguments() -> argparse.Namespace:
     names = [name for word in arguments.stages for name in GROUPS.get(word, [word])]
     for name in set(names) - set(known):
         parser.error(f"no stage '{name}'; choose from {', '.join([*known, *GROUPS])}")
-    arguments.stages = [stage for stage in STAGES if stage.name in names or
-                        (stage.by_default and not names)]
+    arguments.stages = [stage for stage in STAGES if stage.name in (names or GROUPS["default"])]
     return arguments
 
 
