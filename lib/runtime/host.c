@@ -53,9 +53,13 @@ static unsigned reserved_mbufs(const struct mr_host *host)
 	/* A pool's cache overshoots its size by half. */
 	unsigned count = PASSING_MBUFS + MR_SPARE_FRAMES + POOL_CACHE_MBUFS * 3 / 2;
 
-	for (unsigned i = 0; i < host->port_count; i++)
-		count += host->ports[i].rx_descriptors + host->ports[i].tx_descriptors +
-			 MR_TX_QUEUE_FRAMES;
+	for (unsigned i = 0; i < host->port_count; i++) {
+		const struct mr_ethdev *dev = &host->ports[i];
+		/* Each member of a bond has rings of its own. */
+		unsigned devices = RTE_MAX(dev->bond.member_count, 1U);
+
+		count += devices * (dev->rx_descriptors + dev->tx_descriptors) + MR_TX_QUEUE_FRAMES;
+	}
 	return count;
 }
 

@@ -68,12 +68,13 @@ static inline void take_segment(struct mr_stack *stack, struct arrival *arrival,
 	struct mr_conn *conn = conn_at(stack, stored);
 	struct mr_segment segment;
 
-	if (unlikely((!stored && goes_to_kernel(stack, packet)) ||
-		     !mr_segment_parse(&segment, packet, &stack->counters)))
+	if (unlikely(!mr_segment_parse(&segment, packet, &stack->counters)))
 		conn = NULL;
 	else if (unlikely(!conn))
-		conn = mr_accept_segment(stack, &packet->key, arrival->hash, &segment,
-					 (struct mr_time_wait *)stored);
+		conn = !stored && goes_to_kernel(stack, packet)
+			       ? NULL
+			       : mr_accept_segment(stack, &packet->key, arrival->hash, &segment,
+						   (struct mr_time_wait *)stored);
 	else if (unlikely(mr_conn_has(conn, MR_CONN_HALF_OPEN)))
 		conn = mr_accept_screen_half_open(stack, conn, &segment) ? conn : NULL;
 	if (likely(conn))

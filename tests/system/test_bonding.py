@@ -1,4 +1,5 @@
 """l4echo on DPDK's bonding driver, over two taps."""
+import re
 import select
 import socket
 import struct
@@ -74,6 +75,14 @@ class Bonding(DeviceTest):
         self.assert_echoes(*(self.connect(source_port=port) for port in range(40000, 40004)))
         for wire in wires:
             self.assertEqual(wire.recv(2000)[26:30], socket.inet_aton(network.SERVER))
+
+    def test_the_pools_cover_every_members_rings(self):
+        def buffers(*members):
+            self.start_on([*TAPS, bond(1, *members)], "--rx-ring", "512", "--tx-ring", "512")
+            self.server.stop()
+            return int(re.search(r"all (\d+) returned", self.server.stdout)[1])
+
+        self.assertEqual(buffers("net_tap0", "net_tap1") - buffers("net_tap0"), 1024 * self.lcores)
 
     def test_a_member_that_does_not_exist_is_named(self):
         eal = eal_arguments(1, ("no-hugepages", "tap"))
