@@ -17,15 +17,36 @@ struct mr_link *mr_link_find(const struct mr_addresses *addresses, uint16_t port
 
 static bool is_usable_on(const struct mr_local *local, const struct mr_link *link)
 {
-	return (!link || local->link == link) && !mr_local_is_withdrawn(local);
+	return !mr_local_is_withdrawn(local) && (!link || local->link == link);
+}
+
+/* Other threads walk these chains while they grow. */
+static struct mr_local *first_alike(const struct mr_addresses *addresses,
+				    const struct mr_ip_addr *addr)
+{
+	return __atomic_load_n(&addresses->by_last_byte[mr_addr_is_v6(addr)][addr->bytes[15]],
+			       __ATOMIC_ACQUIRE);
 }
 
 struct mr_local *mr_local_find(const struct mr_addresses *addresses, const struct mr_link *link,
 			       const struct mr_ip_addr *addr)
 {
-	struct mr_local *local = addresses->by_last_byte[mr_addr_is_v6(addr)][addr->bytes[15]];
+	struct mr_local *local = first_alike(addresses, addr);
 
 	while (local && !(mr_ip_addr_equal(&local->addr, addr) && is_usable_on(local, link)))
+		local = __atomic_load_n(&local->next_alike, __ATOMIC_ACQUIRE);
+	return local;
+}
+
+struct mr_local *mr_local_slot_of(const struct mr_addresses *addresses,
+				  const struct mr_net_address *address)
+{
+	const struct mr_link *link = mr_link_find(addresses, address->port, address->vlan);
+	const struct mr_ip_addr *addr = &address->addr;
+	struct mr_local *local = first_alike(addresses, addr);
+
+	while (local && !(mr_ip_addr_equal(&local->addr, addr) &&
+			  (local->link == link || !mr_addr_is_link_local(addr))))
 		local = local->next_alike;
 	return local;
 }
@@ -46,11 +67,11 @@ const struct mr_local *mr_local_of_broadcast(const struct mr_addresses *addresse
 {
 	if (mr_addr_is_v6(addr) || !addresses->ends_a_broadcast[addr->bytes[15]])
 		return NULL;
-	for (unsigned i = 0; i < addresses->local_count; i++) {
+	for (unsigned i = 0; i < __atomic_load_n(&addresses->local_count, __ATOMIC_ACQUIRE); i++) {
 		const struct mr_local *local = &addresses->locals[i];
 
-		if (has_broadcast(local) && broadcast_of(local) == mr_addr_v4(addr) &&
-		    is_usable_on(local, link))
+		if (is_usable_on(local, link) && has_broadcast(local) &&
+		    broadcast_of(local) == mr_addr_v4(addr))
 			return local;
 	}
 	return NULL;
@@ -101,10 +122,10 @@ void mr_local_withdraw(struct mr_local *local)
 	__atomic_store_n(&local->withdrawn, true, __ATOMIC_RELAXED);
 }
 
-static struct mr_link *add_link(struct mr_addresses *addresses, const struct mr_ip_setup *setup,
+static struct mr_link *add_link(struct mr_addresses *addresses,
 				const struct mr_net_address *address)
 {
-	const struct mr_ip_port *port = &setup->ports[address->port];
+	const struct mr_ip_port *port = &addresses->ports[address->port];
 	struct mr_link *link = &addresses->links[addresses->link_count];
 	struct mr_link **chain = &addresses->by_vlan[(uint8_t)address->vlan];
 
@@ -121,30 +142,51 @@ static struct mr_link *add_link(struct mr_addresses *addresses, const struct mr_
 	return link;
 }
 
-static struct mr_local *add_local(struct mr_addresses *addresses, struct mr_link *link,
-				  const struct mr_ip_addr *addr, unsigned prefix_len)
+static struct mr_local *add_slot(struct mr_addresses *addresses, const struct mr_ip_addr *addr)
 {
-	bool v6 = mr_addr_is_v6(addr);
-	unsigned prefix_bits = prefix_len + (v6 ? 0 : MR_MAPPED_PREFIX_BITS);
 	struct mr_local *local = &addresses->locals[addresses->local_count];
-	struct mr_local **chain = &addresses->by_last_byte[v6][addr->bytes[15]];
+	struct mr_local **chain = &addresses->by_last_byte[mr_addr_is_v6(addr)][addr->bytes[15]];
 
 	*local = (struct mr_local){
 		.addr = *addr,
 		.sum = mr_sum_addr(addr),
-		.mac = link->mac,
-		.untagged_port = link->vlan ? MR_NO_PORT : link->port,
-		.slot = addresses->local_count++,
-		.link = link,
-		.mask = mr_addr_mask(prefix_bits),
-		.prefix_bits = prefix_bits,
+		.slot = addresses->local_count,
+		.withdrawn = true,
 	};
 	while (*chain)
 		chain = &(*chain)->next_alike;
-	*chain = local;
+	__atomic_store_n(chain, local, __ATOMIC_RELEASE);
+	__atomic_store_n(&addresses->local_count, local->slot + 1, __ATOMIC_RELEASE);
+	return local;
+}
+
+static unsigned prefix_bits_of(const struct mr_net_address *address)
+{
+	return address->prefix_len + (mr_addr_is_v6(&address->addr) ? 0 : MR_MAPPED_PREFIX_BITS);
+}
+
+struct mr_local *mr_addresses_add(struct mr_addresses *addresses,
+				  const struct mr_net_address *address)
+{
+	struct mr_link *link = mr_link_find(addresses, address->port, address->vlan);
+	struct mr_local *local = mr_local_slot_of(addresses, address);
+	bool v6 = mr_addr_is_v6(&address->addr);
+
+	if (!link)
+		link = add_link(addresses, address);
+	if (!local)
+		local = add_slot(addresses, &address->addr);
+	local->link = link;
+	local->mac = link->mac;
+	local->untagged_port = link->vlan ? MR_NO_PORT : link->port;
+	local->prefix_bits = prefix_bits_of(address);
+	local->mask = mr_addr_mask(local->prefix_bits);
+	local->removed = local->claimed = false;
+	local->claim_steps_left = local->told_loops = 0;
+	__atomic_store_n(&local->withdrawn, false, __ATOMIC_RELEASE);
 	if (!link->first[v6])
 		link->first[v6] = local;
-	if (!link->link_local && mr_addr_is_link_local(addr))
+	if (!link->link_local && mr_addr_is_link_local(&local->addr))
 		link->link_local = local;
 	if (has_broadcast(local))
 		addresses->ends_a_broadcast[broadcast_of(local) >> 24] = true;
@@ -152,16 +194,35 @@ static struct mr_local *add_local(struct mr_addresses *addresses, struct mr_link
 }
 
 /* The modified EUI-64 of RFC 4291 appendix A. */
-static void add_link_local(struct mr_addresses *addresses, struct mr_link *link)
+struct mr_local *mr_addresses_complete_link(struct mr_addresses *addresses, struct mr_link *link)
 {
-	struct mr_ip_addr addr = { .bytes = { 0xfe, 0x80 } };
+	struct mr_net_address address = { { .bytes = { 0xfe, 0x80 } }, 64, link->port, link->vlan };
 
-	addr.words[1] =
+	if (!link->first[true] || link->link_local)
+		return NULL;
+	address.addr.words[1] =
 		((link->mac & 0xffffff) ^ 2) | UINT64_C(0xfeff) << 24 | link->mac >> 24 << 40;
-	add_local(addresses, link, &addr, 64);
+	return mr_addresses_add(addresses, &address);
 }
 
-static const char *add_address(struct mr_addresses *addresses, const struct mr_ip_setup *setup,
+void mr_addresses_remove(struct mr_addresses *addresses, struct mr_local *local)
+{
+	bool v6 = mr_addr_is_v6(&local->addr);
+	struct mr_local **first = &local->link->first[v6];
+
+	mr_local_withdraw(local);
+	local->removed = true;
+	*first = NULL;
+	for (unsigned i = 0; i < addresses->local_count && !*first; i++) {
+		struct mr_local *other = &addresses->locals[i];
+
+		if (other->link == local->link && !other->removed &&
+		    mr_addr_is_v6(&other->addr) == v6)
+			*first = other;
+	}
+}
+
+const char *mr_addresses_check(const struct mr_addresses *addresses,
 			       const struct mr_net_address *address)
 {
 	const struct mr_ip_addr *addr = &address->addr;
@@ -171,25 +232,26 @@ static const char *add_address(struct mr_addresses *addresses, const struct mr_i
 		return "it is not a unicast address; give one that a host can have";
 	if (!address->prefix_len || address->prefix_len > (v6 ? 128 : 32))
 		return "the prefix length must be 1 to 32 for IPv4, or 1 to 128 for IPv6";
-	if (address->port >= setup->port_count)
+	if (address->port >= addresses->port_count)
 		return "there is no such port; ports are counted from 0";
 	if (address->vlan > MR_MAX_VLAN)
 		return "the VLAN must be 1 to 4094, or 0 for none";
-	if (setup->ports[address->port].mtu < (v6 ? MR_IPV6_MIN_MTU : MR_IPV4_MIN_MTU))
+	if (addresses->ports[address->port].mtu < (v6 ? MR_IPV6_MIN_MTU : MR_IPV4_MIN_MTU))
 		return "the port's MTU is too small; IPv6 needs 1280, and IPv4 68";
 
-	struct mr_link *link = mr_link_find(addresses, address->port, address->vlan);
+	const struct mr_link *link = mr_link_find(addresses, address->port, address->vlan);
+	const struct mr_local *slot = mr_local_slot_of(addresses, address);
+	const struct mr_local wanted = { .addr = *addr,
+					 .mask = mr_addr_mask(prefix_bits_of(address)),
+					 .prefix_bits = prefix_bits_of(address) };
 
 	if (!link && addresses->link_count == MR_MAX_LINKS)
 		return "too many VLANs; use at most " RTE_STR(MR_MAX_LINKS) " over all ports";
-	if (!link)
-		link = add_link(addresses, setup, address);
-	if (mr_local_find(addresses, mr_addr_is_link_local(addr) ? link : NULL, addr))
+	if (slot && !slot->removed)
 		return "it is given twice; remove one";
-
-	const struct mr_local *local = add_local(addresses, link, addr, address->prefix_len);
-
-	if (has_broadcast(local) && broadcast_of(local) == mr_addr_v4(addr))
+	if (addresses->local_count + !slot + (v6 && !(link && link->link_local)) > MR_MAX_LOCALS)
+		return "too many different addresses since the start; restart the program";
+	if (has_broadcast(&wanted) && broadcast_of(&wanted) == mr_addr_v4(addr))
 		return "it is its subnet's broadcast address; choose another";
 	return NULL;
 }
@@ -204,25 +266,28 @@ int mr_addresses_init(struct mr_addresses *addresses, const struct mr_ip_setup *
 		       options->address_count, MR_MAX_ADDRESSES);
 		return -EINVAL;
 	}
-	addresses->locals = aligned_alloc(RTE_CACHE_LINE_SIZE, (MR_MAX_ADDRESSES + MR_MAX_LINKS) *
-								       sizeof(struct mr_local));
+	memcpy(addresses->ports, setup->ports, sizeof(addresses->ports));
+	addresses->port_count = setup->port_count;
+	addresses->locals =
+		aligned_alloc(RTE_CACHE_LINE_SIZE, MR_MAX_LOCALS * sizeof(struct mr_local));
 	addresses->links = malloc(MR_MAX_LINKS * sizeof(struct mr_link));
 	if (!addresses->locals || !addresses->links)
 		return -ENOMEM;
 	for (size_t i = 0; i < options->address_count; i++) {
 		const struct mr_net_address *address = &options->addresses[i];
-		const char *fault = add_address(addresses, setup, address);
+		const char *fault = mr_addresses_check(addresses, address);
 
-		if (!fault)
+		if (!fault) {
+			mr_addresses_add(addresses, address);
 			continue;
+		}
 		mr_log(MR_LOG_ERROR, "address %s/%u (port %u, VLAN %u): %s",
 		       mr_ip_addr_format(&address->addr, text), address->prefix_len, address->port,
 		       address->vlan, fault);
 		return -EINVAL;
 	}
 	for (unsigned i = 0; i < addresses->link_count; i++)
-		if (addresses->links[i].first[true] && !addresses->links[i].link_local)
-			add_link_local(addresses, &addresses->links[i]);
+		mr_addresses_complete_link(addresses, &addresses->links[i]);
 	return 0;
 }
 

@@ -25,6 +25,9 @@ void mr_claims_start(struct mr_ip *ip)
 	for (unsigned i = 0; i < ip->addresses.local_count; i++) {
 		struct mr_local *local = &ip->addresses.locals[i];
 
+		if (local->claimed)
+			continue;
+		local->claimed = true;
 		local->optimistic = mr_addr_is_v6(&local->addr);
 		begin(ip, local);
 	}

@@ -7,6 +7,7 @@
 
 #include "ip/state.h"
 
+/* Claims the addresses that are new. */
 void mr_claims_start(struct mr_ip *ip);
 void mr_claims_run(struct mr_ip *ip);
 

@@ -24,15 +24,15 @@ static uint16_t slot_of(const struct mr_neighbour *neighbour)
 	return neighbour->ticket & MR_TICKET_SLOT_MASK;
 }
 
-static uint16_t *bucket_of(struct mr_ip *ip, const struct mr_ip_addr *addr)
+static unsigned bucket_of(const struct mr_ip *ip, const struct mr_ip_addr *addr)
 {
-	return &ip->neighbours.buckets[mr_ip_table_hash(ip, addr) % MR_MAX_NEIGHBOURS];
+	return mr_ip_table_hash(ip, addr) % MR_MAX_NEIGHBOURS;
 }
 
-static struct mr_neighbour *find(struct mr_ip *ip, const struct mr_link *link,
-				 const struct mr_ip_addr *addr)
+struct mr_neighbour *mr_neighbour_find(const struct mr_ip *ip, const struct mr_link *link,
+				       const struct mr_ip_addr *addr)
 {
-	for (uint16_t slot = *bucket_of(ip, addr); slot;) {
+	for (uint16_t slot = ip->neighbours.buckets[bucket_of(ip, addr)]; slot;) {
 		struct mr_neighbour *neighbour = &ip->neighbours.slots[slot];
 
 		if (neighbour->link == link && mr_ip_addr_equal(&neighbour->addr, addr))
@@ -46,7 +46,7 @@ static struct mr_neighbour *find(struct mr_ip *ip, const struct mr_link *link,
 static void rank(struct mr_ip *ip, struct mr_neighbour *neighbour)
 {
 	mr_list_remove(&neighbour->eviction);
-	if (neighbour->gateway)
+	if (neighbour->gateway || neighbour->state == MR_PERMANENT)
 		return;
 	if (neighbour->confirmed && neighbour->state != MR_STALE)
 		mr_list_append(&ip->neighbours.busy, &neighbour->eviction);
@@ -81,12 +81,13 @@ static void void_ticket(struct mr_neighbour *neighbour)
 
 static void forget(struct mr_ip *ip, struct mr_neighbour *neighbour)
 {
-	uint16_t *place = bucket_of(ip, &neighbour->addr);
+	uint16_t *place = &ip->neighbours.buckets[bucket_of(ip, &neighbour->addr)];
 
 	while (*place != slot_of(neighbour))
 		place = &ip->neighbours.slots[*place].next_in_bucket;
 	*place = neighbour->next_in_bucket;
 	mr_waiting_drop(ip, &neighbour->waiting);
+	ip->neighbours.permanent_count -= neighbour->state == MR_PERMANENT;
 	neighbour->state = MR_FREE;
 	neighbour->open_ticket = CLOSED;
 	/* Only a ticket that was handed out spends a generation, so floods do not wrap them. */
@@ -131,7 +132,7 @@ static struct mr_neighbour *create(struct mr_ip *ip, struct mr_link *link,
 {
 	bool gateway = mr_routes_is_gateway(&ip->routes, link, addr);
 	struct mr_neighbour *neighbour = take_slot(ip, gateway);
-	uint16_t *bucket = bucket_of(ip, addr);
+	uint16_t *bucket = &ip->neighbours.buckets[bucket_of(ip, addr)];
 
 	if (!neighbour)
 		return NULL;
@@ -225,7 +226,7 @@ static void note_use(struct mr_ip *ip, struct mr_neighbour *neighbour)
 struct mr_neighbour *mr_neighbour_use(struct mr_ip *ip, struct mr_link *link,
 				      const struct mr_ip_addr *addr)
 {
-	struct mr_neighbour *neighbour = find(ip, link, addr);
+	struct mr_neighbour *neighbour = mr_neighbour_find(ip, link, addr);
 
 	if (neighbour) {
 		note_use(ip, neighbour);
@@ -253,11 +254,11 @@ static void learn(struct mr_ip *ip, struct mr_neighbour *neighbour, uint64_t mac
 void mr_neighbour_heard(struct mr_ip *ip, struct mr_link *link, const struct mr_ip_addr *addr,
 			uint64_t mac, unsigned powers)
 {
-	struct mr_neighbour *neighbour = find(ip, link, addr);
+	struct mr_neighbour *neighbour = mr_neighbour_find(ip, link, addr);
 
 	if (!neighbour && mac && (powers & MR_HEARD_CREATES))
 		neighbour = create(ip, link, addr);
-	if (!neighbour || (!mac && !neighbour->mac))
+	if (!neighbour || (!mac && !neighbour->mac) || neighbour->state == MR_PERMANENT)
 		return;
 
 	bool was_awaited = neighbour->state == MR_INCOMPLETE && neighbour->used;
@@ -281,7 +282,38 @@ void mr_neighbour_heard(struct mr_ip *ip, struct mr_link *link, const struct mr_
 	learn(ip, neighbour, mac ? mac : neighbour->mac, solicited);
 }
 
-static void lose(struct mr_ip *ip, struct mr_neighbour *neighbour)
+bool mr_neighbours_have_room(const struct mr_neighbours *neighbours)
+{
+	return neighbours->slot_count <= MR_MAX_NEIGHBOURS || first_of(&neighbours->free) ||
+	       first_of(&neighbours->doubtful) || first_of(&neighbours->plausible);
+}
+
+void mr_neighbour_promote(struct mr_ip *ip, const struct mr_link *link,
+			  const struct mr_ip_addr *addr)
+{
+	struct mr_neighbour *neighbour = mr_neighbour_find(ip, link, addr);
+
+	if (!neighbour)
+		return;
+	neighbour->gateway = true;
+	rank(ip, neighbour);
+}
+
+void mr_neighbour_pin(struct mr_ip *ip, struct mr_link *link, const struct mr_ip_addr *addr,
+		      uint64_t mac)
+{
+	struct mr_neighbour *neighbour = mr_neighbour_find(ip, link, addr);
+
+	if (!neighbour)
+		neighbour = create(ip, link, addr);
+	if (!neighbour)
+		return;
+	ip->neighbours.permanent_count += neighbour->state != MR_PERMANENT;
+	enter(ip, neighbour, MR_PERMANENT, MR_NEVER - ip->now_ns);
+	learn(ip, neighbour, mac, true);
+}
+
+void mr_neighbour_delete(struct mr_ip *ip, struct mr_neighbour *neighbour)
 {
 	/* The flows that are told may send again at once, so the entry goes first. */
 	struct rte_mbuf *packets[MR_MAX_WAITING_EACH];
@@ -306,12 +338,13 @@ void mr_neighbours_take_question(struct mr_ip *ip, unsigned from_loop, const str
 
 void mr_neighbours_take_answer(struct mr_ip *ip, const struct mr_note *note)
 {
-	struct mr_neighbour *neighbour = find(ip, &ip->addresses.links[note->index], &note->addr);
+	struct mr_neighbour *neighbour =
+		mr_neighbour_find(ip, &ip->addresses.links[note->index], &note->addr);
 
 	if (!neighbour)
 		return;
 	if (note->kind == MR_NOTE_NEIGHBOUR_LOST) {
-		lose(ip, neighbour);
+		mr_neighbour_delete(ip, neighbour);
 		return;
 	}
 	enter(ip, neighbour, MR_REACHABLE, COPY_NS);
@@ -329,7 +362,7 @@ static void time_out(struct mr_ip *ip, struct mr_neighbour *neighbour)
 	else if (neighbour->tries < (mr_ip_is_master(ip) ? SOLICITS : ASKS))
 		ask(ip, neighbour, neighbour->state);
 	else
-		lose(ip, neighbour);
+		mr_neighbour_delete(ip, neighbour);
 }
 
 void mr_neighbours_run(struct mr_ip *ip)

@@ -12,13 +12,22 @@
 #include "ip/waiting.h"
 
 #define MR_MAX_NEIGHBOURS 4096
+#define MR_MAX_PERMANENT_NEIGHBOURS 1024
 /* A ticket is a slot, counted from 1, and above it the slot's generation. */
 #define MR_TICKET_SLOT_MASK (2 * MR_MAX_NEIGHBOURS - 1)
 #define MR_IP_MAX_LOOPS 128
 
 struct mr_note;
 
-enum mr_neighbour_state { MR_FREE, MR_INCOMPLETE, MR_REACHABLE, MR_STALE, MR_DELAY, MR_PROBE };
+enum mr_neighbour_state {
+	MR_FREE,
+	MR_INCOMPLETE,
+	MR_REACHABLE,
+	MR_STALE,
+	MR_DELAY,
+	MR_PROBE,
+	MR_PERMANENT
+};
 
 /* What a message about a neighbour may do. */
 enum { MR_HEARD_CREATES = 1, MR_HEARD_OVERRIDES = 2, MR_HEARD_SOLICITED = 4 };
@@ -44,8 +53,8 @@ struct mr_neighbour {
 
 struct mr_neighbours {
 	struct mr_neighbour *slots; /* untouched past slot_count */
-	unsigned slot_count;
-	/* In the order of eviction, each oldest first. A gateway is on none of these. */
+	unsigned slot_count, permanent_count;
+	/* In the order of eviction, each oldest first. Gateways and permanent ones are on none. */
 	struct mr_list free, doubtful, plausible, busy;
 	struct mr_rate_limit solicit_limit;
 	uint16_t buckets[MR_MAX_NEIGHBOURS];
@@ -62,6 +71,19 @@ struct mr_neighbour *mr_neighbour_use(struct mr_ip *ip, struct mr_link *link,
 /* The master. A mac of 0 means that the message had none. */
 void mr_neighbour_heard(struct mr_ip *ip, struct mr_link *link, const struct mr_ip_addr *addr,
 			uint64_t mac, unsigned powers);
+
+struct mr_neighbour *mr_neighbour_find(const struct mr_ip *ip, const struct mr_link *link,
+				       const struct mr_ip_addr *addr);
+bool mr_neighbours_have_room(const struct mr_neighbours *neighbours);
+
+/* The master, if the neighbour exists or there is room. Nothing from the wire then changes it. */
+void mr_neighbour_pin(struct mr_ip *ip, struct mr_link *link, const struct mr_ip_addr *addr,
+		      uint64_t mac);
+/* A live change has made addr a gateway. */
+void mr_neighbour_promote(struct mr_ip *ip, const struct mr_link *link,
+			  const struct mr_ip_addr *addr);
+/* Workers forget it too, and packets that wait for it fail. */
+void mr_neighbour_delete(struct mr_ip *ip, struct mr_neighbour *neighbour);
 
 void mr_neighbours_take_question(struct mr_ip *ip, unsigned from_loop, const struct mr_note *note);
 void mr_neighbours_take_answer(struct mr_ip *ip, const struct mr_note *note);

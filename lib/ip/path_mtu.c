@@ -80,16 +80,20 @@ void mr_path_mtu_learn(struct mr_ip *ip, const struct mr_ip_addr *remote, uint16
 			mr_note_post(ip, loop, &note);
 }
 
+void mr_path_mtus_fit_links(struct mr_ip *ip)
+{
+	for (unsigned v6 = 0; v6 < 2; v6++)
+		for (unsigned i = 0; i < ip->addresses.link_count; i++)
+			if (ip->addresses.links[i].first[v6])
+				narrow_safe_payload(ip, v6, ip->addresses.links[i].mtu);
+}
+
 void mr_path_mtus_reset(struct mr_ip *ip)
 {
 	free(ip->path_mtus.entries);
 	ip->path_mtus.entries = NULL;
-	for (unsigned v6 = 0; v6 < 2; v6++) {
-		ip->safe_payload[v6] = UINT16_MAX;
-		for (unsigned i = 0; i < ip->addresses.link_count; i++)
-			if (ip->addresses.links[i].first[v6])
-				narrow_safe_payload(ip, v6, ip->addresses.links[i].mtu);
-	}
+	ip->safe_payload[false] = ip->safe_payload[true] = UINT16_MAX;
+	mr_path_mtus_fit_links(ip);
 }
 
 void mr_path_mtus_run(struct mr_ip *ip)

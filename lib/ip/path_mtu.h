@@ -21,6 +21,8 @@ static inline uint16_t mr_mtu_floor(bool v6)
 
 /* Forgets every path. */
 void mr_path_mtus_reset(struct mr_ip *ip);
+/* After a link has gained a family. */
+void mr_path_mtus_fit_links(struct mr_ip *ip);
 void mr_path_mtus_run(struct mr_ip *ip);
 
 uint16_t mr_path_mtu(const struct mr_ip *ip, const struct mr_link *link,

@@ -83,7 +83,8 @@ bool mr_routes_is_gateway(const struct mr_routes *routes, const struct mr_link *
 			  const struct mr_ip_addr *addr)
 {
 	for (unsigned i = 0; i < routes->count; i++)
-		if (routes->all[i].link == link && mr_ip_addr_equal(&routes->all[i].gateway, addr))
+		if ((!link || routes->all[i].link == link) &&
+		    mr_ip_addr_equal(&routes->all[i].gateway, addr))
 			return true;
 	return false;
 }
@@ -111,31 +112,51 @@ uint16_t mr_ip_link_payload(const struct mr_ip *ip, const struct mr_flow_key *ke
 	return link->mtu - mr_ip_header_len(mr_addr_is_v6(&key->remote));
 }
 
-static void add(struct mr_routes *routes, struct mr_link *link, const struct mr_ip_addr *prefix,
-		unsigned prefix_bits, const struct mr_ip_addr *gateway)
+static bool has_gateway(const struct mr_route *route)
 {
-	routes->all[routes->count] = (struct mr_route){
-		.prefix = *prefix,
-		.mask = mr_addr_mask(prefix_bits),
-		.gateway = *gateway,
-		.link = link,
-		.prefix_bits = prefix_bits,
-		.v6 = mr_addr_is_v6(prefix),
-		.order = routes->count,
-	};
-	routes->count++;
+	return !mr_ip_addr_is_any(&route->gateway);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct mr_route *a = left, *b = right;
+
+	if (a->prefix_bits != b->prefix_bits)
+		return b->prefix_bits - a->prefix_bits;
+	if (has_gateway(a) != has_gateway(b))
+		return has_gateway(a) - has_gateway(b);
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+static void append(struct mr_routes *routes, struct mr_route route)
+{
+	route.mask = mr_addr_mask(route.prefix_bits);
+	route.v6 = mr_addr_is_v6(&route.prefix);
+	route.order = routes->next_order++;
+	routes->given_count += has_gateway(&route);
+	routes->all[routes->count++] = route;
+}
+
+static void insert(struct mr_routes *routes, struct mr_route route)
+{
+	struct mr_route *place = &routes->all[routes->count];
+
+	append(routes, route);
+	for (route = *place; place > routes->all && longest_first(place - 1, &route) > 0; place--)
+		*place = place[-1];
+	*place = route;
 }
 
 /* Clouds hand out a /32 or /128 with a gateway outside it, which is then on that link. */
-static struct mr_link *link_of_gateway(const struct mr_addresses *addresses,
-				       const struct mr_ip_addr *gateway)
+struct mr_link *mr_routes_link_of(const struct mr_addresses *addresses,
+				  const struct mr_ip_addr *gateway)
 {
 	struct mr_link *of_lone_address = NULL;
 
 	for (unsigned i = 0; i < addresses->local_count; i++) {
 		const struct mr_local *local = &addresses->locals[i];
 
-		if (mr_addr_is_v6(&local->addr) != mr_addr_is_v6(gateway))
+		if (local->removed || mr_addr_is_v6(&local->addr) != mr_addr_is_v6(gateway))
 			continue;
 		if (mr_addr_same_prefix(&local->addr, gateway, &local->mask))
 			return local->link;
@@ -145,36 +166,107 @@ static struct mr_link *link_of_gateway(const struct mr_addresses *addresses,
 	return of_lone_address;
 }
 
-static const char *add_given(struct mr_routes *routes, const struct mr_addresses *addresses,
-			     const struct mr_net_route *route)
+static struct mr_route subnet_of(const struct mr_local *local)
+{
+	return (struct mr_route){ .prefix = local->addr,
+				  .link = local->link,
+				  .prefix_bits = local->prefix_bits };
+}
+
+static struct mr_route given(const struct mr_net_route *route, struct mr_link *link)
+{
+	struct mr_ip_addr prefix = route->destination;
+
+	if (mr_ip_addr_is_v4(&route->gateway) && mr_ip_addr_is_any(&prefix) && !route->prefix_len)
+		prefix = mr_addr_from_v4(0);
+	return (struct mr_route){
+		.prefix = prefix,
+		.gateway = route->gateway,
+		.link = link,
+		.prefix_bits =
+			route->prefix_len + (mr_addr_is_v6(&prefix) ? 0 : MR_MAPPED_PREFIX_BITS),
+	};
+}
+
+const char *mr_routes_check(const struct mr_addresses *addresses, const struct mr_net_route *route)
 {
 	bool v6 = mr_addr_is_v6(&route->gateway);
-	struct mr_ip_addr prefix = route->destination;
-	struct mr_link *link = link_of_gateway(addresses, &route->gateway);
+	const struct mr_route wanted = given(route, mr_routes_link_of(addresses, &route->gateway));
 
-	if (!v6 && mr_ip_addr_is_any(&prefix) && !route->prefix_len)
-		prefix = mr_addr_from_v4(0);
 	if (!mr_addresses_is_host(addresses, &route->gateway) ||
 	    mr_local_find(addresses, NULL, &route->gateway))
 		return "the gateway must be another host's unicast address";
-	if (mr_addr_is_v6(&prefix) != v6)
+	if (mr_addr_is_v6(&wanted.prefix) != v6)
 		return "the gateway must be of the destination's family";
 	if (route->prefix_len > (v6 ? 128 : 32))
 		return "the prefix length must be at most 32 for IPv4, or 128 for IPv6";
-	if (!link)
+	if (!wanted.link)
 		return "the gateway is in none of our subnets; correct it, or add an address in "
 		       "its subnet";
-	add(routes, link, &prefix, route->prefix_len + (v6 ? 0 : MR_MAPPED_PREFIX_BITS),
-	    &route->gateway);
 	return NULL;
 }
 
-static int longest_first(const void *left, const void *right)
+void mr_routes_add(struct mr_routes *routes, const struct mr_addresses *addresses,
+		   const struct mr_net_route *route)
 {
-	const struct mr_route *a = left, *b = right;
+	insert(routes, given(route, mr_routes_link_of(addresses, &route->gateway)));
+}
 
-	return a->prefix_bits != b->prefix_bits ? b->prefix_bits - a->prefix_bits
-						: a->order - b->order;
+struct mr_route *mr_routes_find(const struct mr_routes *routes, const struct mr_net_route *route)
+{
+	/* 0.0.0.0/0 and ::/0 are told apart by the destination alone. */
+	const struct mr_route wanted =
+		given(&(struct mr_net_route){ .destination = route->destination,
+					      .prefix_len = route->prefix_len },
+		      NULL);
+
+	for (struct mr_route *have = routes->all; have < routes->all + routes->count; have++)
+		if (has_gateway(have) && have->prefix_bits == wanted.prefix_bits &&
+		    mr_addr_same_prefix(&have->prefix, &wanted.prefix, &have->mask))
+			return have;
+	return NULL;
+}
+
+void mr_routes_remove(struct mr_routes *routes, struct mr_route *route)
+{
+	routes->given_count -= has_gateway(route);
+	memmove(route, route + 1, (routes->all + --routes->count - route) * sizeof(*route));
+}
+
+void mr_routes_add_subnet(struct mr_routes *routes, const struct mr_local *local)
+{
+	insert(routes, subnet_of(local));
+}
+
+static struct mr_link *link_without(const struct mr_route *route,
+				    const struct mr_addresses *addresses,
+				    const struct mr_local *gone)
+{
+	if (route->link != gone->link)
+		return route->link;
+	if (!has_gateway(route))
+		return mr_ip_addr_equal(&route->prefix, &gone->addr) ? NULL : route->link;
+	if (gone->prefix_bits == 128 ||
+	    mr_addr_same_prefix(&gone->addr, &route->gateway, &gone->mask))
+		return mr_routes_link_of(addresses, &route->gateway);
+	return route->link;
+}
+
+void mr_routes_remove_subnet(struct mr_routes *routes, const struct mr_addresses *addresses,
+			     const struct mr_local *local)
+{
+	unsigned kept = 0;
+
+	for (unsigned i = 0; i < routes->count; i++) {
+		struct mr_route route = routes->all[i];
+
+		route.link = link_without(&route, addresses, local);
+		if (route.link)
+			routes->all[kept++] = route;
+		else
+			routes->given_count -= has_gateway(&route);
+	}
+	routes->count = kept;
 }
 
 int mr_routes_init(struct mr_routes *routes, const struct mr_addresses *addresses,
@@ -187,22 +279,19 @@ int mr_routes_init(struct mr_routes *routes, const struct mr_addresses *addresse
 		       MR_MAX_ROUTES);
 		return -EINVAL;
 	}
-	routes->all =
-		malloc((addresses->local_count + options->route_count) * sizeof(*routes->all));
+	routes->all = malloc((MR_MAX_LOCALS + MR_MAX_ROUTES) * sizeof(*routes->all));
 	if (!routes->all)
 		return -ENOMEM;
-	for (unsigned i = 0; i < addresses->local_count; i++) {
-		const struct mr_local *local = &addresses->locals[i];
-
-		add(routes, local->link, &local->addr, local->prefix_bits,
-		    &(struct mr_ip_addr){ 0 });
-	}
+	for (unsigned i = 0; i < addresses->local_count; i++)
+		append(routes, subnet_of(&addresses->locals[i]));
 	for (size_t i = 0; i < options->route_count; i++) {
 		const struct mr_net_route *route = &options->routes[i];
-		const char *fault = add_given(routes, addresses, route);
+		const char *fault = mr_routes_check(addresses, route);
 
-		if (!fault)
+		if (!fault) {
+			append(routes, given(route, mr_routes_link_of(addresses, &route->gateway)));
 			continue;
+		}
 		mr_log(MR_LOG_ERROR, "route to %s/%u through gateway %s: %s",
 		       mr_ip_addr_format(&route->destination, destination), route->prefix_len,
 		       mr_ip_addr_format(&route->gateway, gateway), fault);

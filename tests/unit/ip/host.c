@@ -415,5 +415,5 @@ int main(void)
 	rig.frames.pool = rig.pool;
 	mr_log_set_sink(keep_log);
 	return !rig.pool || run_input_tests() + run_neighbour_tests() + run_fragment_tests() +
-				    run_multicast_tests();
+				    run_multicast_tests() + run_live_tests();
 }

@@ -86,5 +86,6 @@ int run_input_tests(void);
 int run_neighbour_tests(void);
 int run_fragment_tests(void);
 int run_multicast_tests(void);
+int run_live_tests(void);
 
 #endif

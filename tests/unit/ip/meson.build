@@ -1,1 +1,1 @@
-unit_tests += {'ip': files('fragments.c', 'host.c', 'input.c', 'multicast.c', 'neighbours.c')}
+unit_tests += {'ip': files('fragments.c', 'host.c', 'input.c', 'live.c', 'multicast.c', 'neighbours.c')}
