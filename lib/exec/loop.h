@@ -8,6 +8,7 @@
 #include "exec/group.h"
 #include "exec/job.h"
 #include "exec/launcher.h"
+#include "exec/load.h"
 #include "exec/loop_references.h"
 #include "exec/task_queue.h"
 #include "exec/wait_set.h"
@@ -42,6 +43,7 @@ struct mr_loop {
 	bool is_turning, has_closed, is_releasing;
 	struct mr_counter tasks_run, sleeps, wait_set_rebuilds;
 	struct mr_clock stepped_clock;
+	struct mr_load load;
 
 	MR_OWN_LINES _Atomic int64_t shared_references;
 	_Atomic uint64_t tasks_refused;
@@ -97,6 +99,15 @@ static inline bool mr_loop_is_callers(const struct mr_loop *loop)
 {
 	return likely(loop == mr_current_loop) || loop->options.placement == MR_LOOP_STEPPED ||
 	       (loop->options.placement == MR_LOOP_ON_CALLER && !atomic_load(&loop->has_run));
+}
+
+/* Loop thread. */
+static inline void mr_loop_run_task(struct mr_loop *loop, struct mr_task *task)
+{
+	if (unlikely(loop->load.is_timed))
+		mr_loop_run_timed(loop, task);
+	else
+		mr_task_run(task, loop->name);
 }
 
 /* Any thread. Runs task on loop; failing that on the global loop; failing that, here. */

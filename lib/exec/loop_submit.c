@@ -168,7 +168,7 @@ size_t mr_loop_run_list(struct mr_loop *loop, struct mr_task_list *list)
 		mr_loop_unlock(loop);
 		if (!task)
 			return ran;
-		mr_task_run(task, loop->name);
+		mr_loop_run_task(loop, task);
 	}
 	return count;
 }

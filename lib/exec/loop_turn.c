@@ -67,13 +67,15 @@ static size_t run_due_timers(struct mr_loop *loop, uint64_t stop_ns)
 	uint64_t now_ns = RTE_MIN(loop->now_ns, MR_NEVER - 1);
 	size_t ran = 0;
 
+	if (timers->first_deadline_ns <= now_ns)
+		mr_load_note_timer(&loop->load, timers->first_deadline_ns, now_ns);
 	while (timers->first_deadline_ns <= now_ns) {
 		struct mr_timer *timer = mr_timer_heap_first(timers);
 
 		if (timer->sequence >= first_new_sequence)
 			break;
 		mr_timer_heap_remove(timers, timer);
-		mr_task_run(&timer->task, loop->name);
+		mr_loop_run_task(loop, &timer->task);
 		if (is_out_of_time(loop, ++ran, stop_ns))
 			break;
 	}
@@ -113,7 +115,7 @@ static size_t run_tasks(struct mr_loop *loop, size_t most, uint64_t stop_ns)
 
 	while (ran < most && (stop_ns == MR_NEVER ? mr_task_queue_peek(&loop->tasks) != NULL
 						  : has_task_at_hand(loop))) {
-		mr_task_run(mr_task_queue_pop(&loop->tasks), loop->name);
+		mr_loop_run_task(loop, mr_task_queue_pop(&loop->tasks));
 		if (is_out_of_time(loop, ++ran, stop_ns))
 			break;
 	}
@@ -190,11 +192,11 @@ static inline bool has_more_than_io(struct mr_loop *loop)
 	       mr_task_list_count(&loop->tail_tasks) || mr_task_list_count(&loop->timer_errands);
 }
 
-static inline bool run_phases(struct mr_loop *loop)
+static inline bool run_phases_at(struct mr_loop *loop, uint64_t now_ns)
 {
 	struct mr_loop_io *io = loop->options.io;
-	uint64_t now_ns = read_clock(loop);
-	bool worked = io && io->poll(io, now_ns) > 0;
+	bool worked = unlikely(loop->load.is_timed) ? mr_loop_poll_timed(loop) > 0
+						    : io && io->poll(io, now_ns) > 0;
 
 	if (unlikely(mr_loop_is_shutting_down(loop)))
 		return finish_turn_in_shutdown(loop) || worked;
@@ -206,8 +208,29 @@ static inline bool run_phases(struct mr_loop *loop)
 	return worked;
 }
 
+static inline bool run_phases(struct mr_loop *loop)
+{
+	struct mr_load *load = &loop->load;
+	uint64_t now_ns = read_clock(loop);
+
+	if (load->is_turn_open)
+		mr_load_close_turn(load, now_ns);
+	load->turn_began_ns = now_ns;
+	load->is_turn_open = run_phases_at(loop, now_ns);
+	return load->is_turn_open;
+}
+
+/* What follows is a wait, and no part of the last turn. */
+static void close_turn(struct mr_loop *loop)
+{
+	if (loop->load.is_turn_open)
+		mr_load_close_turn(&loop->load, mr_clock_now_ns(mr_loop_time_source(loop)));
+}
+
 static bool sleep_then_run_phases(struct mr_loop *loop)
 {
+	close_turn(loop);
+
 	bool woke_early = mr_loop_sleep(loop);
 	bool worked = run_phases(loop);
 
@@ -262,6 +285,7 @@ bool mr_loop_turn(struct mr_loop *loop, uint64_t now_ns)
 	previous = mr_loop_enter(loop);
 	loop->is_turning = true;
 	worked = turn(loop);
+	close_turn(loop);
 	loop->is_turning = false;
 	mr_loop_leave(previous);
 	return worked;

@@ -4,3 +4,4 @@ unit_tests += {
                                'shutdown.c', 'sleeping.c', 'structures.c', 'timers.c'),
   'exec_races': executor_rig + files('races.c'),
 }
+unit_tests += {'exec_load': files('load.c')}
