@@ -90,7 +90,7 @@ void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_m
 	end_line(out);
 }
 
-static const char *role_of(unsigned loop, unsigned loop_count)
+const char *mr_report_role(unsigned loop, unsigned loop_count)
 {
 	if (loop_count == 1)
 		return "master+worker";
@@ -106,7 +106,7 @@ void mr_report_counters(FILE *out, const struct mr_net *net, const struct mr_bus
 	for (unsigned loop = 0; loop < loop_count; loop++) {
 		mr_net_read_counters(net, loop, &counters);
 		begin_line(out);
-		fprintf(out, "lcore %u (%s):", lcores[loop], role_of(loop, loop_count));
+		fprintf(out, "lcore %u (%s):", lcores[loop], mr_report_role(loop, loop_count));
 		for (unsigned i = 0; i < MR_COUNTER_COUNT; i++)
 			if (counters.values[i])
 				fprintf(out, " %s=%" PRIu64, mr_counter_name(i),

@@ -14,6 +14,7 @@ struct mr_rates {
 	uint64_t at_ns;
 };
 
+const char *mr_report_role(unsigned loop, unsigned loop_count);
 void mr_report_ready(FILE *out, const struct mr_host *host, const struct mr_host_setup *setup,
 		     uint16_t port);
 void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,

@@ -7,6 +7,7 @@
 #include <millrace/group.h>
 #include <millrace/log.h>
 
+#include "runtime/control.h"
 #include "runtime/eal.h"
 #include "runtime/host.h"
 #include "runtime/idle.h"
@@ -202,7 +203,7 @@ static void advance_shutdown(struct mr_runtime *runtime, uint64_t now_ns)
 	unsigned signals = mr_signals_count();
 
 	if (runtime->phase == SERVING && (signals || atomic_load(&runtime->stop_asked))) {
-		mr_net_stop_accepting(runtime->host.net);
+		mr_control_refuse_for_good(runtime->host.net);
 		runtime->drain_end_ns = now_ns + runtime->settings.drain_seconds * MR_NS_PER_SEC;
 		runtime->phase = DRAINING;
 	}
@@ -236,6 +237,7 @@ static int begin_serving(struct mr_task *task)
 {
 	struct mr_runtime *runtime = MR_CONTAINER_OF(task, struct mr_runtime, first_task);
 
+	mr_control_start(&runtime->host);
 	mr_report_ready(runtime->out, &runtime->host, &runtime->setup, runtime->settings.port);
 	runtime->rates.at_ns = mr_loop_now_ns(runtime->loops[MR_MASTER]);
 	runtime->tick = (struct mr_timer){ .task.run = tick, .survives_shutdown = true };
@@ -257,6 +259,7 @@ static void end_loops(struct mr_runtime *runtime)
 
 static int finish(struct mr_runtime *runtime, bool report)
 {
+	mr_control_stop();
 	end_loops(runtime);
 	if (report)
 		mr_report_counters(runtime->out, runtime->host.net, runtime->meters,

@@ -17,9 +17,9 @@ import python_tests
 from builds import ASAN, FUZZ, PLAIN, ROOT, TSAN, Build, attempt
 from tally import StageError, Tally
 
-APPS = [f"apps/{name}/{name}" for name in ("l4echo", "l4proxy", "l4load")]
+APPS = [f"apps/{name}/{name}" for name in ("l4echo", "l4proxy", "l4load", "mrctl")]
 EXAMPLES = [f"doc/examples/{name}" for name in ("blocking_work", "login", "tally_server")]
-CLIENTS = ("iputils-ping", "nftables",
+CLIENTS = ("iputils-ping", "nftables", "tcpdump",
            "curl", "openssl", "wrk", "+nginx", "+nginx-light?", "+redis-server", "+redis-tools")
 
 
@@ -57,7 +57,8 @@ def fuzz(only: str) -> Tally:
 
 def system(build: Build, only: str, stage: str = "system") -> Tally:
     build.configure()
-    build.make("tests/system/link", "tests/system/stream", "tests/system/l4echo_on_mock", *APPS)
+    build.make("tests/system/link", "tests/system/stream", "tests/system/l4echo_on_mock",
+               "tests/system/dawdler", *APPS)
     os.environ["MR_BUILD"] = str(build.folder)
     return python_tests.run("tests/system", lambda case: only in case.id() and (
         getattr(case, "stage", "system") == stage) and (
@@ -95,6 +96,8 @@ STAGES = [
           installation.PACKAGES, by_default=False),
     Stage("paths", "TCP against the kernel over the worst paths",
           lambda only: system(PLAIN, only, "paths"), CLIENTS, by_default=False),
+    Stage("metrics", "promtool on mrctl's metrics", lambda only: system(PLAIN, only, "metrics"),
+          ["+prometheus"], by_default=False),
     Stage("demo", "scripts/demo", demo, ["iputils-ping", "netcat-openbsd"]),
     Stage("fuzz", "a short, seeded run of each libFuzzer target", fuzz,
           ["clang", "libclang-rt-dev"], by_default=False),
