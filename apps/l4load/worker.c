@@ -97,8 +97,10 @@ static int pace(struct mr_task *task)
 
 		if (due_ns >= worker->end_ns)
 			break;
+		/* A deadline in the past would stay ahead of every other timer, and starve them. */
 		if (due_ns > now_ns || sent == MOST_PACED_PER_TURN)
-			return mr_timer_start_at(worker->loop, &worker->pacer, due_ns);
+			return mr_timer_start_at(worker->loop, &worker->pacer,
+						 due_ns > now_ns ? due_ns : now_ns);
 		flow_ask(flow);
 		worker->paced_index = (worker->paced_index + 1) % worker->flow_count;
 	}
