@@ -57,13 +57,17 @@ static bool within_rate_limit(struct mr_ip *ip)
 
 static bool may_be_an_error(const struct mr_arrival *arrival)
 {
-	if (arrival->header.protocol != mr_icmp_protocol(arrival->header.v6) ||
+	size_t len = arrival->header.len + mr_arrival_payload_here(arrival);
+	struct mr_upper_layer upper =
+		mr_ip_header_find_upper(&arrival->header, arrival->network, len);
+
+	if (upper.protocol != mr_icmp_protocol(arrival->header.v6) ||
 	    arrival->header.fragment_offset)
 		return false;
-	if (!mr_arrival_payload_here(arrival))
+	if (upper.at >= len)
 		return true;
 
-	uint8_t type = mr_arrival_payload(arrival)[TYPE];
+	uint8_t type = arrival->network[upper.at + TYPE];
 
 	if (arrival->header.v6)
 		return !(type & ICMP6_INFOMSG_MASK) || type == ND_REDIRECT;

@@ -157,19 +157,27 @@ static bool is_extension(uint8_t protocol)
 	       protocol == IPPROTO_FRAGMENT || protocol == IPPROTO_DSTOPTS;
 }
 
+struct mr_upper_layer mr_ip_header_find_upper(const struct mr_ip_header *header,
+					      const uint8_t *bytes, size_t len)
+{
+	struct mr_upper_layer upper = { header->protocol, header->len };
+
+	for (unsigned count = 0; header->v6 && is_extension(upper.protocol) &&
+				 count < MR_MAX_EXTENSION_HEADERS && upper.at + 8 <= len;
+	     count++) {
+		upper.protocol = bytes[upper.at];
+		upper.at += 8 + 8 * bytes[upper.at + 1];
+	}
+	return upper;
+}
+
 /* A first fragment must hold every header, so that filters can judge it (RFC 7112). */
 static bool holds_every_header(const struct mr_ip_header *header, const uint8_t *bytes, size_t len)
 {
-	uint8_t protocol = header->protocol;
-	size_t at = header->len;
+	struct mr_upper_layer upper = mr_ip_header_find_upper(header, bytes, len);
+	size_t least = upper.protocol == IPPROTO_TCP ? 20 : upper.protocol == IPPROTO_NONE ? 0 : 8;
 
-	for (unsigned count = 0; is_extension(protocol); count++) {
-		if (count == MR_MAX_EXTENSION_HEADERS || at + 8 > len)
-			return false;
-		protocol = bytes[at];
-		at += 8 + 8 * bytes[at + 1];
-	}
-	return at + (protocol == IPPROTO_TCP ? 20 : protocol == IPPROTO_NONE ? 0 : 8) <= len;
+	return !is_extension(upper.protocol) && upper.at + least <= len;
 }
 
 static enum mr_parse_result read_extensions(struct mr_ip_header *header, const uint8_t *bytes,

@@ -63,6 +63,15 @@ enum mr_parse_result mr_ip_header_parse(struct mr_ip_header *header, bool v6, co
 bool mr_ip_header_parse_quote(struct mr_ip_header *header, bool v6, const uint8_t *bytes,
 			      size_t len);
 
+struct mr_upper_layer {
+	uint8_t protocol; /* an extension header's, if the chain is too long or is cut short */
+	size_t at; /* may be past the bytes */
+};
+
+/* Steps over the extension headers that parsing left unread, and does not judge them. */
+struct mr_upper_layer mr_ip_header_find_upper(const struct mr_ip_header *header,
+					      const uint8_t *bytes, size_t len);
+
 /* Recomputes an IPv4 header's checksum, options included. */
 void mr_ipv4_seal(uint8_t *at);
 

@@ -76,6 +76,22 @@ static void an_overlap_or_a_second_end_spoils_the_datagram(void **state __rte_un
 	assert_int_equal(counted(MR_DROP_FRAGMENT), 3 * RTE_DIM(spoilers));
 }
 
+static void a_first_fragment_in_ipv6_must_hold_every_header(void **state __rte_unused)
+{
+	static const uint8_t options_then_udp[16] = { IPPROTO_UDP, 0, 1, 4 };
+
+	for (unsigned len = 16; len; len -= 8) {
+		struct test_packet packet = fragment(len, 0, len, true);
+
+		packet.protocol = IPPROTO_DSTOPTS;
+		packet.payload = options_then_udp;
+		feed(packet);
+		assert_int_equal(sent_count(), host.v6 && len == 8);
+	}
+	if (host.v6)
+		expect_icmp(4, 3);
+}
+
 static void a_congestion_mark_survives(void **state __rte_unused)
 {
 	struct test_packet first = fragment(1, 0, 64, true), last = fragment(1, 64, 70, false);
@@ -123,6 +139,7 @@ int run_fragment_tests(void)
 		HOST_TEST(the_largest_datagram_waits_for_a_new_neighbour),
 		HOST_TEST(any_cut_in_any_order_comes_together),
 		HOST_TEST(an_overlap_or_a_second_end_spoils_the_datagram),
+		HOST_TEST(a_first_fragment_in_ipv6_must_hold_every_header),
 		HOST_TEST(a_congestion_mark_survives),
 		HOST_TEST(only_a_first_fragment_earns_a_timeout_error),
 		HOST_TEST(unfinished_datagrams_give_way),

@@ -163,6 +163,24 @@ static void bad_options_and_protocols_are_pointed_at(void **state __rte_unused)
 	assert_int_equal(host.received, 0);
 }
 
+static void an_error_behind_a_bad_option_earns_no_error(void **state __rte_unused)
+{
+	static const uint8_t v4[] = { 1, 7, 9, 4 };
+	static const uint8_t v6[16] = {
+		IPPROTO_DSTOPTS, 0, 0x9e, 4, [8] = IPPROTO_ICMPV6, 0, 1, 4
+	};
+	struct test_packet packet = from_peer(host.icmp, host.pattern, 64);
+
+	packet.options = host.v6 ? v6 : v4;
+	packet.options_len = host.v6 ? sizeof(v6) : sizeof(v4);
+	host.pattern[0] = 3;
+	feed_sealed(packet);
+	assert_int_equal(sent_count(), 0);
+	host.pattern[0] = host.v6 ? 128 : 8;
+	feed_sealed(packet);
+	assert_int_equal(counted(MR_ICMP_ERRORS_SENT), 1);
+}
+
 static void feed_error(uint16_t type_and_code, uint32_t detail, struct mr_ip_addr sender,
 		       uint8_t protocol)
 {
@@ -291,6 +309,7 @@ int run_input_tests(void)
 		HOST_TEST(an_echo_comes_back_unless_damaged),
 		HOST_TEST(a_closed_port_is_reported_within_the_rate_limit),
 		HOST_TEST(bad_options_and_protocols_are_pointed_at),
+		HOST_TEST(an_error_behind_a_bad_option_earns_no_error),
 		HOST_TEST(errors_reach_the_flow_that_they_quote),
 		HOST_TEST(a_narrow_path_is_learnt_for_ten_minutes),
 		HOST_TEST(an_echo_gets_through_a_narrow_path),
