@@ -6,13 +6,15 @@
 #include <rte_branch_prediction.h>
 #include <rte_common.h>
 
+#include "base/compat.h"
 #include "base/node_memory.h"
 
 /*
- * Four children to a parent. With the root in slot 3, each set of siblings fills one cache line,
- * and slot 0 is free to mean "in no heap".
+ * Eight children to a parent, so that most timers are leaves and come and go without moving any
+ * other. With the root in slot 7, each set of siblings fills a pair of cache lines, and slot 0 is
+ * free to mean "in no heap".
  */
-enum { ARITY = 4, ROOT = ARITY - 1, INITIAL_CAPACITY = 11, LEAST_CAPACITY_TO_SHRINK = 4096 };
+enum { ARITY = 8, ROOT = ARITY - 1, INITIAL_CAPACITY = 11, LEAST_CAPACITY_TO_SHRINK = 4096 };
 
 static size_t parent_of(size_t slot)
 {
@@ -22,11 +24,6 @@ static size_t parent_of(size_t slot)
 static size_t first_child_of(size_t slot)
 {
 	return (slot - ROOT + 1) * ARITY;
-}
-
-static size_t end_of(const struct mr_timer_heap *heap)
-{
-	return ROOT + mr_counter_get(&heap->count);
 }
 
 static size_t bytes_for(size_t capacity)
@@ -56,16 +53,35 @@ static void sift_up(struct mr_timer_entry *entries, size_t slot, struct mr_timer
 	place(entries, slot, entry);
 }
 
+/* Which child is earliest cannot be predicted, so only a tie, which is rare, takes a branch. */
+static inline size_t earliest_of(const struct mr_timer_entry *entries, size_t first, size_t end)
+{
+	uint64_t least_ns = entries[first].deadline_ns;
+	size_t least = first;
+	bool has_tie = false;
+
+	for (size_t slot = first + 1; slot < end; slot++) {
+		uint64_t deadline_ns = entries[slot].deadline_ns;
+
+		has_tie |= deadline_ns == least_ns;
+		least = deadline_ns < least_ns ? slot : least;
+		least_ns = RTE_MIN(least_ns, deadline_ns);
+	}
+	for (size_t slot = least + 1; unlikely(has_tie) && slot < end; slot++)
+		least = is_before(entries[slot], entries[least]) ? slot : least;
+	return least;
+}
+
 static void sift_down(struct mr_timer_heap *heap, size_t slot, struct mr_timer_entry entry)
 {
 	struct mr_timer_entry *entries = heap->entries;
-	size_t end = end_of(heap);
+	size_t end = heap->end;
 
 	for (size_t first = first_child_of(slot); first < end; first = first_child_of(slot)) {
-		size_t least = first;
+		size_t least = likely(first + ARITY <= end)
+				       ? earliest_of(entries, first, first + ARITY)
+				       : earliest_of(entries, first, end);
 
-		for (size_t child = first + 1; child < RTE_MIN(first + ARITY, end); child++)
-			least = is_before(entries[child], entries[least]) ? child : least;
 		if (!is_before(entries[least], entry))
 			break;
 		place(entries, slot, entries[least]);
@@ -74,17 +90,14 @@ static void sift_down(struct mr_timer_heap *heap, size_t slot, struct mr_timer_e
 	place(entries, slot, entry);
 }
 
-static void settle(struct mr_timer_heap *heap, size_t slot, struct mr_timer_entry entry)
+static inline void settle(struct mr_timer_heap *heap, size_t slot, struct mr_timer_entry entry)
 {
 	if (slot > ROOT && is_before(entry, heap->entries[parent_of(slot)]))
 		sift_up(heap->entries, slot, entry);
-	else
+	else if (first_child_of(slot) < heap->end)
 		sift_down(heap, slot, entry);
-}
-
-static void note_first(struct mr_timer_heap *heap)
-{
-	heap->first_deadline_ns = end_of(heap) > ROOT ? heap->entries[ROOT].deadline_ns : MR_NEVER;
+	else
+		place(heap->entries, slot, entry);
 }
 
 static int resize(struct mr_timer_heap *heap, uint32_t capacity)
@@ -94,7 +107,7 @@ static int resize(struct mr_timer_heap *heap, uint32_t capacity)
 	if (!entries)
 		return -ENOMEM;
 	if (heap->entries)
-		memcpy(entries, heap->entries, bytes_for(mr_counter_get(&heap->count)));
+		memcpy(entries, heap->entries, heap->end * sizeof(*entries));
 	mr_timer_heap_free(heap);
 	heap->entries = entries;
 	heap->capacity = capacity;
@@ -107,6 +120,7 @@ int mr_timer_heap_init(struct mr_timer_heap *heap, uint32_t limit, int node)
 		.first_deadline_ns = MR_NEVER,
 		/* Zero is for promoted timers. */
 		.next_sequence = 1,
+		.end = ROOT,
 		.limit = RTE_MIN(limit, (uint32_t)INT32_MAX),
 		.node = node,
 	};
@@ -125,19 +139,59 @@ static struct mr_timer_entry new_entry(struct mr_timer_heap *heap, struct mr_tim
 	return (struct mr_timer_entry){ timer->deadline_ns, timer };
 }
 
+static __rte_noinline void erase(struct mr_timer_heap *heap, struct mr_timer *timer)
+{
+	size_t last = --heap->end;
+
+	if (timer->slot != last)
+		settle(heap, timer->slot, heap->entries[last]);
+	timer->slot = 0;
+	/* If there is no memory for the smaller array, the larger one serves. */
+	if (heap->capacity >= LEAST_CAPACITY_TO_SHRINK && last < heap->capacity / 8)
+		(void)resize(heap, heap->capacity / 2);
+}
+
+static void erase_stand_ins(struct mr_timer_heap *heap)
+{
+	for (size_t i = 0; i < RTE_DIM(heap->stand_ins); i++)
+		if (mr_timer_is_pending(&heap->stand_ins[i]))
+			erase(heap, &heap->stand_ins[i]);
+}
+
+static void note_first(struct mr_timer_heap *heap)
+{
+	if (heap->stand_ins[0].slot == ROOT || heap->stand_ins[1].slot == ROOT)
+		erase_stand_ins(heap);
+	heap->first_deadline_ns = heap->end > ROOT ? heap->entries[ROOT].deadline_ns : MR_NEVER;
+}
+
+static __rte_noinline int make_room(struct mr_timer_heap *heap)
+{
+	erase_stand_ins(heap);
+	if (heap->end - ROOT < heap->capacity)
+		return 0;
+	if (heap->capacity == heap->limit)
+		return -EAGAIN;
+	return resize(heap, RTE_MIN(heap->capacity * 2, heap->limit));
+}
+
 int mr_timer_heap_add(struct mr_timer_heap *heap, struct mr_timer *timer)
 {
-	size_t slot = end_of(heap);
+	struct mr_timer *stand_in = &heap->stand_ins[heap->older_stand_in];
 
-	if (slot - ROOT == heap->capacity) {
-		if (heap->capacity == heap->limit)
-			return -EAGAIN;
-		if (resize(heap, RTE_MIN(heap->capacity * 2, heap->limit)) < 0)
-			return -ENOMEM;
+	if (mr_timer_is_pending(stand_in)) {
+		settle(heap, stand_in->slot, new_entry(heap, timer));
+		stand_in->slot = 0;
+	} else {
+		int error = heap->end - ROOT == heap->capacity ? make_room(heap) : 0;
+
+		if (error)
+			return error;
+		sift_up(heap->entries, heap->end++, new_entry(heap, timer));
 	}
 	mr_counter_add(&heap->count, 1);
-	sift_up(heap->entries, slot, new_entry(heap, timer));
-	note_first(heap);
+	/* Only an earlier timer can have taken the first slot. */
+	heap->first_deadline_ns = RTE_MIN(heap->first_deadline_ns, timer->deadline_ns);
 	return 0;
 }
 
@@ -149,35 +203,50 @@ void mr_timer_heap_move(struct mr_timer_heap *heap, struct mr_timer *timer)
 
 bool mr_timer_heap_holds(const struct mr_timer_heap *heap, const struct mr_timer *timer)
 {
-	return timer->slot >= ROOT && timer->slot < end_of(heap) &&
+	return timer->slot >= ROOT && timer->slot < heap->end &&
 	       heap->entries[timer->slot].timer == timer;
+}
+
+/* Reads nothing from the heap, whose slot may be out of the cache. */
+static void leave_stand_in(struct mr_timer_heap *heap, struct mr_timer *timer)
+{
+	struct mr_timer *stand_in = &heap->stand_ins[heap->older_stand_in];
+
+	if (mr_timer_is_pending(stand_in))
+		erase(heap, stand_in);
+	heap->older_stand_in ^= 1;
+	MR_PREFETCH_TO_WRITE(&heap->entries[parent_of(timer->slot)]);
+	MR_PREFETCH_TO_WRITE(
+		&heap->entries[RTE_MIN(first_child_of(timer->slot), (size_t)heap->end)]);
+	heap->entries[timer->slot].timer = stand_in;
+	stand_in->slot = timer->slot;
+	stand_in->sequence = timer->sequence;
+	timer->slot = 0;
 }
 
 void mr_timer_heap_remove(struct mr_timer_heap *heap, struct mr_timer *timer)
 {
-	size_t last = end_of(heap) - 1;
-
 	mr_counter_add(&heap->count, -1);
-	if (timer->slot != last)
-		settle(heap, timer->slot, heap->entries[last]);
-	timer->slot = 0;
+	if (timer->slot != ROOT) {
+		leave_stand_in(heap, timer);
+		return;
+	}
+	erase(heap, timer);
 	note_first(heap);
-	/* If there is no memory for the smaller array, the larger one serves. */
-	if (heap->capacity >= LEAST_CAPACITY_TO_SHRINK && last < heap->capacity / 8)
-		(void)resize(heap, heap->capacity / 2);
 }
 
 struct mr_timer *mr_timer_heap_first(const struct mr_timer_heap *heap)
 {
-	return end_of(heap) > ROOT ? heap->entries[ROOT].timer : NULL;
+	return heap->end > ROOT ? heap->entries[ROOT].timer : NULL;
 }
 
 void mr_timer_heap_promote(struct mr_timer_heap *heap,
 			   bool (*matches)(const struct mr_timer *timer, const void *arg),
 			   const void *arg)
 {
+	erase_stand_ins(heap);
 	/* Sifting up disturbs only slots that were visited already. */
-	for (size_t slot = ROOT; slot < end_of(heap); slot++) {
+	for (size_t slot = ROOT; slot < heap->end; slot++) {
 		struct mr_timer_entry entry = heap->entries[slot];
 
 		if (!matches(entry.timer, arg))

@@ -18,10 +18,20 @@ struct mr_timer_heap {
 	/* MR_NEVER when empty. */
 	uint64_t first_deadline_ns;
 	struct mr_timer_entry *entries;
+	/* Stand-ins do not count. */
 	struct mr_counter count;
 	uint64_t next_sequence;
+	/* The first slot that is not in use. */
+	uint32_t end;
 	uint32_t capacity, limit;
 	int node;
+	/*
+	 * One of these keeps a removed timer's place for a later timer to take over, which then
+	 * sifts once for both. They take turns, so that a place has time to reach the cache. The
+	 * first slot never holds one.
+	 */
+	unsigned older_stand_in;
+	struct mr_timer stand_ins[2];
 };
 
 int mr_timer_heap_init(struct mr_timer_heap *heap, uint32_t limit, int node);

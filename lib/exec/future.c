@@ -107,15 +107,19 @@ static bool drop_reference(struct mr_future *future)
 
 void mr_future_release(struct mr_future *future)
 {
+	struct mr_loop *loop;
+
 	if (!future || !drop_reference(future))
 		return;
+	loop = future->loop;
 	if (unlikely(future->last_listener))
 		mr_future_drop_listeners(future);
 	if (future->kind == MR_JOB_FUTURE)
-		mr_job_release_call(mr_job_of(future));
-	if (future->loop)
-		mr_loop_release(future->loop);
-	free(future);
+		mr_job_free(mr_job_of(future));
+	else
+		free(future);
+	if (loop)
+		mr_loop_release(loop);
 }
 
 static __rte_noinline void tell_others_and_unlock(struct mr_future *future)

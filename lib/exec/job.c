@@ -21,12 +21,18 @@ void mr_log_task_failure(const char *executor_name, int error)
 	mr_log(MR_LOG_WARNING, "%s: a task failed: %s", executor_name, strerror(-error));
 }
 
-void mr_job_release_call(struct mr_job *job)
+static struct mr_spare_jobs *spares_here(void)
+{
+	return mr_current_loop ? &mr_current_loop->spare_jobs : NULL;
+}
+
+void mr_job_free(struct mr_job *job)
 {
 	if (job->wrapper.release)
 		job->wrapper.release(job->wrapper.arg);
 	if (job->call.release)
 		job->call.release(job->call.arg);
+	mr_spare_jobs_put(spares_here(), job);
 }
 
 /* Takes the lock, held, and the executor's reference. */
@@ -152,7 +158,7 @@ static struct mr_job *create(struct mr_executor *executor, const struct mr_call 
 			     bool is_observed)
 {
 	const struct mr_executor_ops *ops = ops_of(executor);
-	struct mr_job *job = malloc(sizeof(*job));
+	struct mr_job *job = mr_spare_jobs_take(spares_here());
 	struct mr_loop *loop;
 
 	if (!job)

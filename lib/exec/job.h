@@ -73,7 +73,8 @@ void mr_job_abandon_running(void);
 /* The caller has locked the future, and found it pending and cancellable. */
 void mr_job_cancel_and_unlock(struct mr_job *job, bool interrupt);
 
-void mr_job_release_call(struct mr_job *job);
+/* For a job whose future has no reference left. Releases its call too. */
+void mr_job_free(struct mr_job *job);
 
 /* mr_submit, with a watch that is in place before the call can finish. */
 int mr_submit_watched(struct mr_executor *executor, struct mr_call call,

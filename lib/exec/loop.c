@@ -88,6 +88,7 @@ static void free_loop(struct mr_loop *loop)
 {
 	mr_task_queue_free(&loop->tasks);
 	mr_timer_heap_free(&loop->timers);
+	mr_spare_jobs_free(&loop->spare_jobs);
 	mr_wait_set_close(&loop->wait_set);
 	mr_future_release(loop->termination);
 	pthread_mutex_destroy(&loop->start_mutex);

@@ -10,6 +10,7 @@
 #include "exec/launcher.h"
 #include "exec/load.h"
 #include "exec/loop_references.h"
+#include "exec/spare_jobs.h"
 #include "exec/task_queue.h"
 #include "exec/wait_set.h"
 
@@ -37,6 +38,7 @@ struct mr_loop {
 	uint64_t last_task_ns;
 	uint64_t last_fetch_ns, next_fetch_ns;
 	unsigned close_fetches;
+	struct mr_spare_jobs spare_jobs;
 	/* References taken less those dropped on this thread, which need no atomic operation. */
 	int64_t local_references;
 	unsigned empty_wakeups;

@@ -46,6 +46,15 @@ static int file_job(struct mr_loop *loop, struct mr_job *job)
 	return mr_timer_heap_add(&loop->timers, &job->timer);
 }
 
+/* A job can be in no other heap, so this need not wait to read its slot in this one. */
+static bool unfile_job(struct mr_loop *loop, struct mr_job *job)
+{
+	if (!mr_timer_is_pending(&job->timer))
+		return false;
+	mr_timer_heap_remove(&loop->timers, &job->timer);
+	return true;
+}
+
 /* Has the executor's reference. */
 static int file_errand(struct mr_task *errand)
 {
@@ -66,7 +75,7 @@ static int remove_errand(struct mr_task *errand)
 {
 	struct mr_job *job = MR_CONTAINER_OF(errand, struct mr_job, errand);
 
-	if (mr_timer_cancel(job->future.loop, &job->timer))
+	if (unfile_job(job->future.loop, job))
 		mr_future_release(&job->future);
 	mr_future_release(&job->future);
 	return 0;
@@ -117,7 +126,7 @@ bool mr_loop_unschedule_job(struct mr_executor *executor, struct mr_job *job)
 	if (!job->is_filed)
 		return false;
 	if (loop == mr_current_loop)
-		return mr_timer_cancel(loop, &job->timer);
+		return unfile_job(loop, job);
 	mr_loop_lock(loop);
 	if (!loop->is_sealed) {
 		job->errand.run = remove_errand;

@@ -72,7 +72,9 @@ static void the_heap_agrees_with_a_linear_search(void **state)
 		else
 			mr_timer_heap_move(&heap, timer);
 		filed_at[timer - timers] = mr_timer_is_pending(timer) ? step : 0;
-		assert_ptr_equal(mr_timer_heap_first(&heap), earliest(timers, filed_at));
+		timer = earliest(timers, filed_at);
+		assert_ptr_equal(mr_timer_heap_first(&heap), timer);
+		assert_int_equal(heap.first_deadline_ns, timer ? timer->deadline_ns : MR_NEVER);
 	}
 	mr_timer_heap_free(&heap);
 }
@@ -202,6 +204,30 @@ static void a_queue_keeps_its_order_and_its_limit_as_it_grows(void **state)
 	check_queue(3, 500);
 }
 
+static void a_full_heap_has_room_for_each_timer_that_is_removed(void **state)
+{
+	struct mr_timer timers[ITEMS + 1] = { 0 };
+	struct mr_timer_heap heap;
+
+	(void)state;
+	assert_ok(mr_timer_heap_init(&heap, ITEMS, MR_ANY_NODE));
+	for (size_t i = 0; i < ITEMS; i++)
+		assert_ok(mr_timer_heap_add(&heap, &timers[i]));
+	for (size_t removed = 1; removed <= 4; removed++) {
+		for (size_t i = 1; i <= removed; i++)
+			mr_timer_heap_remove(&heap, &timers[ITEMS - i]);
+		assert_int_equal(mr_counter_get(&heap.count), ITEMS - removed);
+		for (size_t i = 1; i <= removed; i++)
+			assert_ok(mr_timer_heap_add(&heap, &timers[ITEMS - i]));
+		assert_int_equal(mr_timer_heap_add(&heap, &timers[ITEMS]), -EAGAIN);
+	}
+	for (size_t i = ITEMS; i-- > 0;)
+		mr_timer_heap_remove(&heap, &timers[i]);
+	assert_null(mr_timer_heap_first(&heap));
+	assert_int_equal(heap.first_deadline_ns, MR_NEVER);
+	mr_timer_heap_free(&heap);
+}
+
 int run_structure_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -211,6 +237,7 @@ int run_structure_tests(void)
 		RIG_TEST(promoted_timers_come_out_first_and_leave_the_rest_in_order),
 		RIG_TEST(a_queue_keeps_its_order_through_overflow_and_removal),
 		RIG_TEST(a_queue_keeps_its_order_and_its_limit_as_it_grows),
+		RIG_TEST(a_full_heap_has_room_for_each_timer_that_is_removed),
 	};
 
 	return cmocka_run_group_tests_name("structure", tests, NULL, NULL);
