@@ -91,8 +91,13 @@ static void run_noticed_listeners(struct mr_task *notice)
 	struct mr_future *future = MR_CONTAINER_OF(notice, struct mr_future, notice);
 
 	mr_spin_lock(&future->lock);
+	/* The notice stands until the last has returned, or another thread would run the next. */
+	while (first_listener(future)) {
+		run_listeners(future);
+		mr_spin_lock(&future->lock);
+	}
 	future->is_notice_posted = false;
-	run_listeners(future);
+	mr_spin_unlock(&future->lock);
 	mr_future_release(future);
 }
 

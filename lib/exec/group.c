@@ -90,7 +90,7 @@ static int join(struct made_group *made, struct mr_loop *loop)
 {
 	struct mr_group *none = NULL;
 
-	if (!loop)
+	if (!loop || !mr_loop_may_end(loop))
 		return -EINVAL;
 	if (!atomic_compare_exchange_strong(&loop->parent, &none, &made->group))
 		return -EBUSY;
@@ -261,13 +261,15 @@ struct mr_executor *mr_group_executor(struct mr_group *group)
 int mr_group_shutdown_gracefully(struct mr_group *group, int64_t quiet_ns, int64_t timeout_ns,
 				 struct mr_future **termination)
 {
+	int error = 0;
+
 	if (!group || !mr_is_valid_shutdown(quiet_ns, timeout_ns))
 		return -EINVAL;
 	if (termination)
 		*termination = group->termination;
-	for (size_t i = 0; i < group->size; i++)
-		mr_loop_shutdown_gracefully(group->loops[i], quiet_ns, timeout_ns, NULL);
-	return 0;
+	for (size_t i = 0; i < group->size && !error; i++)
+		error = mr_loop_shutdown_gracefully(group->loops[i], quiet_ns, timeout_ns, NULL);
+	return error;
 }
 
 void mr_group_shutdown(struct mr_group *group)
@@ -283,11 +285,7 @@ struct mr_future *mr_group_termination(struct mr_group *group)
 
 int mr_group_await_termination(struct mr_group *group, int64_t timeout_ns)
 {
-	if (!group)
-		return -EINVAL;
-	if (runs_caller(group))
-		return -EDEADLK;
-	return mr_future_sleep(group->termination, mr_deadline_after(mr_now_ns(), timeout_ns));
+	return group ? mr_future_wait(group->termination, timeout_ns) : -EINVAL;
 }
 
 static bool all_have_reached(const struct mr_group *group, enum mr_loop_state state)

@@ -103,7 +103,6 @@ static void repeat(struct mr_job *job)
 							    : mr_clock_now_ns(job->clock);
 	int error;
 
-	job->is_scheduled = true;
 	job->timer.deadline_ns = mr_deadline_after(from_ns, job->period_ns);
 	error = job->executor->ops->repeat(job->executor, job);
 	if (error)
@@ -132,8 +131,10 @@ int mr_job_run(struct mr_task *task)
 		end(job, MR_FUTURE_FAILED, result, NULL);
 	else if (job->repetition == MR_ONCE || mr_future_is_done(&job->future))
 		end(job, MR_FUTURE_SUCCEEDED, 0, value);
-	else
+	else if (job->is_scheduled)
 		repeat(job);
+	else
+		end_unkept(job, -ECANCELED);
 	return result;
 }
 
@@ -308,6 +309,13 @@ void mr_job_set_delay(struct mr_job *job, const struct mr_clock *clock, int64_t 
 	job->is_scheduled = true;
 	job->clock = clock;
 	job->timer.deadline_ns = mr_deadline_after(mr_clock_now_ns(clock), delay_ns);
+}
+
+void mr_job_disown(struct mr_job *job)
+{
+	mr_spin_lock(&job->future.lock);
+	job->is_scheduled = false;
+	mr_spin_unlock(&job->future.lock);
 }
 
 uint64_t mr_future_delay_ns(struct mr_future *future)

@@ -61,6 +61,9 @@ static inline struct mr_job *mr_job_of_task(const struct mr_task *task)
 
 void mr_job_set_delay(struct mr_job *job, const struct mr_clock *clock, int64_t delay_ns);
 
+/* For a scheduled job that may outlive its executor. If periodic, it has one run left. */
+void mr_job_disown(struct mr_job *job);
+
 /* Every job's timer.task.run. */
 int mr_job_run(struct mr_task *task);
 

@@ -287,7 +287,7 @@ static void terminate_here(struct mr_loop *loop)
 
 void mr_loop_destroy(struct mr_loop *loop)
 {
-	if (!loop)
+	if (!loop || !mr_loop_may_end(loop))
 		return;
 	if (loop == mr_current_loop) {
 		mr_log(MR_LOG_ERROR, "%s cannot destroy itself; do that from another thread",
@@ -313,8 +313,8 @@ struct mr_loop *mr_loop_global(void)
 	struct mr_loop *loop;
 
 	pthread_mutex_lock(&mutex);
-	if (!global)
-		mr_loop_create(&global, &(struct mr_loop_options){ .name = "global-loop" });
+	if (!global && !mr_loop_create(&global, &(struct mr_loop_options){ .name = "global-loop" }))
+		global->is_global = true;
 	loop = global;
 	pthread_mutex_unlock(&mutex);
 	return loop;

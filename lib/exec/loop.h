@@ -30,6 +30,8 @@ struct mr_loop {
 	/* Under the lock. */
 	MR_OWN_LINES struct mr_task_list tail_tasks;
 	struct mr_task_list timer_errands;
+	/* What those errands will add to the count of timers. Changed without the lock too. */
+	_Atomic int64_t timers_to_come;
 	struct mr_task_list shutdown_hooks;
 
 	/* The loop thread's own. */
@@ -57,7 +59,7 @@ struct mr_loop {
 
 	/* Held while starting, so that only one thread is launched. */
 	MR_OWN_LINES pthread_mutex_t start_mutex;
-	bool has_thread;
+	bool has_thread, is_global;
 	pthread_t thread;
 	atomic_bool has_run;
 	_Atomic(const struct mr_thread *) runner;
@@ -136,7 +138,8 @@ bool mr_loop_sleep(struct mr_loop *loop);
 void mr_loop_count_empty_wakeup(struct mr_loop *loop);
 void mr_loop_end_empty_wakeups(struct mr_loop *loop);
 
-/* loop_shutdown.c */
+/* loop_shutdown.c. mr_loop_may_end logs why not. */
+bool mr_loop_may_end(const struct mr_loop *loop);
 void mr_loop_close_once(struct mr_loop *loop);
 uint64_t mr_loop_shutdown_check_ns(const struct mr_loop *loop);
 bool mr_loop_advance_shutdown(struct mr_loop *loop);

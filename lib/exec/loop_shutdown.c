@@ -3,6 +3,8 @@
 
 #include <rte_common.h>
 
+#include <millrace/log.h>
+
 #include "exec/loop.h"
 #include "exec/wait.h"
 
@@ -73,6 +75,14 @@ static bool start_or_terminate(struct mr_loop *loop)
 	return false;
 }
 
+bool mr_loop_may_end(const struct mr_loop *loop)
+{
+	if (loop->is_global)
+		mr_log(MR_LOG_ERROR, "%s lasts as long as the process; create a loop of your own",
+		       loop->name);
+	return !loop->is_global;
+}
+
 bool mr_is_valid_shutdown(int64_t quiet_ns, int64_t timeout_ns)
 {
 	return quiet_ns >= 0 && timeout_ns >= quiet_ns;
@@ -81,7 +91,7 @@ bool mr_is_valid_shutdown(int64_t quiet_ns, int64_t timeout_ns)
 int mr_loop_shutdown_gracefully(struct mr_loop *loop, int64_t quiet_ns, int64_t timeout_ns,
 				struct mr_future **termination)
 {
-	if (!loop || !mr_is_valid_shutdown(quiet_ns, timeout_ns))
+	if (!loop || !mr_is_valid_shutdown(quiet_ns, timeout_ns) || !mr_loop_may_end(loop))
 		return -EINVAL;
 	if (termination)
 		*termination = loop->termination;
@@ -102,7 +112,7 @@ int mr_loop_shutdown_gracefully(struct mr_loop *loop, int64_t quiet_ns, int64_t 
 
 void mr_loop_shutdown(struct mr_loop *loop)
 {
-	if (loop && start_or_terminate(loop))
+	if (loop && mr_loop_may_end(loop) && start_or_terminate(loop))
 		advance_state(loop, MR_LOOP_SHUTDOWN);
 }
 
@@ -115,7 +125,7 @@ int mr_loop_await_termination(struct mr_loop *loop, int64_t timeout_ns)
 {
 	if (!loop)
 		return -EINVAL;
-	if (loop == mr_current_loop)
+	if (mr_current_loop && !mr_loop_is_terminated(loop))
 		return -EDEADLK;
 	return mr_wait(
 		&(struct mr_wait){ loop, is_terminated, loop,

@@ -64,6 +64,7 @@ static int file_errand(struct mr_task *errand)
 	mr_spin_lock(&job->future.lock);
 	error = mr_future_is_done(&job->future) ? -ECANCELED : file_job(job->future.loop, job);
 	job->is_filed = !error;
+	job->future.loop->timers_to_come--;
 	mr_spin_unlock(&job->future.lock);
 	if (error)
 		mr_job_abandon(job, error);
@@ -75,26 +76,34 @@ static int remove_errand(struct mr_task *errand)
 {
 	struct mr_job *job = MR_CONTAINER_OF(errand, struct mr_job, errand);
 
+	job->future.loop->timers_to_come++;
 	if (unfile_job(job->future.loop, job))
 		mr_future_release(&job->future);
 	mr_future_release(&job->future);
 	return 0;
 }
 
+/* Counts the timers as they will be once the errands have run. */
+static bool is_full(const struct mr_loop *loop)
+{
+	int64_t to_come = loop->timers_to_come;
+
+	return to_come + (int64_t)mr_counter_get(&loop->timers.count) >= loop->options.max_timers;
+}
+
 static int send_to_be_filed(struct mr_loop *loop, struct mr_job *job)
 {
 	int error = mr_loop_lock_for_submission(loop);
-	size_t timer_count;
 
 	if (error)
 		return error;
-	timer_count =
-		mr_counter_get(&loop->timers.count) + mr_task_list_count(&loop->timer_errands);
-	job->errand.run = file_errand;
-	if (timer_count >= loop->options.max_timers)
+	if (is_full(loop)) {
 		error = -EAGAIN;
-	else
+	} else {
+		job->errand.run = file_errand;
+		loop->timers_to_come++;
 		mr_task_list_append(&loop->timer_errands, &job->errand);
+	}
 	mr_loop_unlock_and_wake(loop);
 	return error;
 }
@@ -131,6 +140,7 @@ bool mr_loop_unschedule_job(struct mr_executor *executor, struct mr_job *job)
 	if (!loop->is_sealed) {
 		job->errand.run = remove_errand;
 		mr_counter_add(&job->future.references, 1);
+		loop->timers_to_come--;
 		mr_task_list_append(&loop->timer_errands, &job->errand);
 	}
 	mr_loop_unlock(loop);

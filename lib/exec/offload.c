@@ -2,6 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <rte_common.h>
+
 #include "exec/loop.h"
 
 struct offload {
@@ -37,9 +39,11 @@ static int arrive(struct mr_task *task)
 	return 0;
 }
 
-static void send_back(struct offload *offload, int error)
+/* Also runs if the call ends the thread. */
+static void send_back(void *arg)
 {
-	offload->error = error;
+	struct offload *offload = arg;
+
 	offload->task.run = arrive;
 	mr_loop_deliver(offload->loop, &offload->task);
 }
@@ -47,15 +51,18 @@ static void send_back(struct offload *offload, int error)
 static int run_call(struct mr_task *task)
 {
 	struct offload *offload = offload_of(task);
-	int result = offload->call.fn(offload->call.arg, &offload->result);
 
-	send_back(offload, result < 0 ? result : 0);
+	offload->error = -ECONNABORTED;
+	pthread_cleanup_push(send_back, offload);
+	offload->error = RTE_MIN(offload->call.fn(offload->call.arg, &offload->result), 0);
+	pthread_cleanup_pop(true);
 	return 0;
 }
 
 static void drop_call(struct mr_task *task)
 {
-	send_back(offload_of(task), -ECANCELED);
+	offload_of(task)->error = -ECANCELED;
+	send_back(offload_of(task));
 }
 
 int mr_loop_offload(struct mr_loop *loop, struct mr_executor *executor, struct mr_call call,

@@ -95,6 +95,29 @@ static void finish_for_other(struct mr_subtask *subtask, int error)
 		mr_wake(subtask);
 }
 
+static void abort_for_other(void *subtask)
+{
+	finish_for_other(subtask, -ECONNABORTED);
+}
+
+/* Its owner is waiting, and must hear even if it ends this thread. */
+static void run_for_other(struct mr_subtask *subtask)
+{
+	pthread_cleanup_push(abort_for_other, subtask);
+	finish_for_other(subtask, compute(subtask));
+	pthread_cleanup_pop(false);
+}
+
+/* The thief's interrupt was meant for its own task, not for this one. */
+static void run_stolen(struct mr_worker *worker, struct mr_subtask *subtask)
+{
+	bool was_interrupted = mr_worker_clear_interrupt(worker);
+
+	run_for_other(subtask);
+	if (was_interrupted)
+		mr_thread_interrupt(mr_thread_self());
+}
+
 static bool has_subtasks(const struct mr_pool *pool)
 {
 	for (unsigned i = 0; i < pool->options.max_size; i++)
@@ -124,7 +147,7 @@ static bool steal_and_run(struct mr_worker *worker)
 			continue;
 		if (mr_deque_count(victim) > 0)
 			alert_if_idle(pool);
-		finish_for_other(subtask, compute(subtask));
+		run_stolen(worker, subtask);
 		return true;
 	}
 	return false;
@@ -216,9 +239,7 @@ static struct mr_subtask *subtask_of(struct mr_task *task)
 
 static int run_invocation(struct mr_task *task)
 {
-	struct mr_subtask *subtask = subtask_of(task);
-
-	finish_for_other(subtask, compute(subtask));
+	run_for_other(subtask_of(task));
 	return 0;
 }
 

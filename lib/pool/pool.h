@@ -148,6 +148,9 @@ bool mr_pool_can_spare_worker(const struct mr_pool *pool);
 /* Called under the lock, and unlocks. Returns NULL, for next_task to return. */
 struct mr_task *mr_worker_retire(struct mr_worker *worker);
 
+/* On its thread, before other work. Returns whether it was interrupted. */
+bool mr_worker_clear_interrupt(const struct mr_worker *worker);
+
 /* queued.c */
 int mr_queued_execute(struct mr_executor *executor, struct mr_task *task);
 struct mr_task *mr_queued_next_task(struct mr_worker *worker);

@@ -64,7 +64,7 @@ static int offer(struct mr_pool *pool, struct mr_task *task)
 	}
 	/* A policy may keep the job for longer than this pool lasts. */
 	if (error)
-		job->is_scheduled = false;
+		mr_job_disown(job);
 	return error;
 }
 
@@ -141,6 +141,8 @@ static struct mr_task *withdraw(struct mr_pool *pool)
 	mr_pool_lock(pool);
 	task = pop_first(pool);
 	mr_pool_unlock(pool);
+	if (task)
+		mr_job_disown(mr_job_of_task(task));
 	return task;
 }
 

@@ -95,16 +95,23 @@ struct mr_task *mr_worker_retire(struct mr_worker *worker)
 	return NULL;
 }
 
+bool mr_worker_clear_interrupt(const struct mr_worker *worker)
+{
+	/* In this order, an interrupt meant for the last task goes and shutdown_now's stays. */
+	bool was_interrupted = mr_clear_interrupt();
+
+	if (unlikely(mr_pool_state(worker->pool) >= MR_POOL_STOP))
+		mr_thread_interrupt(mr_thread_self());
+	return was_interrupted;
+}
+
 static void run_task(struct mr_worker *worker, struct mr_task *task)
 {
 	struct mr_pool *pool = worker->pool;
 	const struct mr_pool_options *options = &pool->options;
 	int error;
 
-	/* In this order, an interrupt meant for the last task goes and shutdown_now's stays. */
-	mr_clear_interrupt();
-	if (unlikely(mr_pool_state(pool) >= MR_POOL_STOP))
-		mr_thread_interrupt(mr_thread_self());
+	mr_worker_clear_interrupt(worker);
 	if (options->before_task)
 		options->before_task(task, options->arg);
 	error = mr_task_run(task, pool->name);

@@ -76,7 +76,8 @@ int mr_invoke_all(struct mr_executor *executor, const struct mr_call *calls, siz
 int mr_invoke_any(struct mr_executor *executor, const struct mr_call *calls, size_t count,
 		  int64_t timeout_ns, void **result);
 
-/* error is 0, the call's own, or -ECANCELED if the executor dropped it. */
+/* error is 0, the call's own, -ECANCELED if it was dropped, or -ECONNABORTED if its thread ended.
+ */
 typedef void (*mr_offload_done)(void *arg, int error, void *result);
 
 /*

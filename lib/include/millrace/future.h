@@ -33,7 +33,10 @@ struct mr_future_listener {
 	struct mr_future_listener *next, *prev;
 };
 
-/* Listeners run on loop; with none, on the thread that completes it or adds one afterwards. */
+/*
+ * Listeners run on loop. With none, they run one at a time on the thread that completes it, or
+ * that adds one after the others have returned.
+ */
 int mr_promise_create(struct mr_future **promise, struct mr_loop *loop);
 
 /* A promise that also takes mr_promise_set_progress. It needs a loop. */

@@ -136,7 +136,7 @@ bool mr_loop_turn(struct mr_loop *loop, uint64_t now_ns);
 /* Any thread. The loop that the caller is running in, or NULL. */
 struct mr_loop *mr_loop_current(void);
 
-/* Any thread. A task-only loop that lasts as long as the process, or NULL if it cannot be made. */
+/* Any thread. A task-only loop that cannot be shut down or destroyed; NULL if it cannot be made. */
 struct mr_loop *mr_loop_global(void);
 
 /* Any thread. Whether the caller, or the given thread, is running loop. */
@@ -222,7 +222,7 @@ void mr_loop_shutdown(struct mr_loop *loop);
 /* Any thread. Borrowed from loop. Its listeners run on the global loop. */
 struct mr_future *mr_loop_termination(struct mr_loop *loop);
 
-/* Any thread but the loop's (-EDEADLK). 0 once terminated, -ETIMEDOUT or -EINTR. */
+/* Any thread. 0 once terminated; -ETIMEDOUT; -EINTR; -EDEADLK on any loop's thread. */
 int mr_loop_await_termination(struct mr_loop *loop, int64_t timeout_ns);
 
 /* Any thread. Borrows hook until it runs, once, on the loop, during shutdown. */

@@ -128,7 +128,7 @@ void mr_pool_shutdown(struct mr_pool *pool);
 
 /*
  * Returns at once. Interrupts running tasks, and gives each unstarted one to on_unstarted, to be
- * run or discarded before pool is destroyed; with NULL they are discarded. Returns how many.
+ * run once or discarded, at any time; with NULL they are discarded. Returns how many.
  */
 size_t mr_pool_shutdown_now(struct mr_pool *pool,
 			    void (*on_unstarted)(struct mr_task *task, void *arg), void *arg);

@@ -395,6 +395,24 @@ static void invoke_any_gives_the_last_failure_or_times_out(void **state)
 	assert_int_equal(mr_invoke_any(executor, calls, 0, 0, NULL), -EINVAL);
 }
 
+static void with_no_loop_a_late_listener_still_waits_its_turn(void **state)
+{
+	struct probe *listeners[] = { gated_probe('a'), probe('b'), probe('c') };
+	struct probe *completer = acting_probe(0, complete_arg);
+
+	(void)state;
+	completer->arg = promise(NULL);
+	assert_ok(mr_future_listen(completer->arg, &listeners[0]->listener));
+	assert_ok(mr_future_listen(completer->arg, &listeners[1]->listener));
+	submit(mr_pool_executor(pool_with(mr_pool_single())), completer);
+	assert_eventually(listeners[0]->starts);
+	assert_ok(mr_future_listen(completer->arg, &listeners[2]->listener));
+	assert_trace("a");
+	open_gate();
+	assert_ok(mr_future_get(completer->future, PATIENCE, NULL));
+	assert_trace("bc");
+}
+
 int run_future_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -415,6 +433,7 @@ int run_future_tests(void)
 		RIG_TEST(invoke_all_cancels_what_is_unfinished_at_the_timeout),
 		RIG_TEST(invoke_any_gives_the_first_success_and_cancels_the_rest),
 		RIG_TEST(invoke_any_gives_the_last_failure_or_times_out),
+		RIG_TEST(with_no_loop_a_late_listener_still_waits_its_turn),
 	};
 
 	return cmocka_run_group_tests_name("future", tests, NULL, NULL);

@@ -338,6 +338,47 @@ static void await_termination_serves_many_waiters_but_not_the_loop_itself(void *
 		assert_ok(mr_future_get(waiters[i]->future, PATIENCE, NULL));
 }
 
+static void await_loop_and_its_group(struct probe *task)
+{
+	task->seen = mr_loop_await_termination(task->arg, MS);
+	assert_int_equal(mr_group_await_termination(mr_loop_as_group(task->arg), MS), task->seen);
+}
+
+static void no_loop_may_wait_for_another_to_terminate(void **state)
+{
+	struct probe *waiter = acting_probe(0, await_loop_and_its_group);
+	struct mr_loop *loop = stepped_loop();
+
+	(void)state;
+	waiter->arg = threaded_loop();
+	assert_ok(mr_loop_execute(loop, &waiter->task));
+	settle(loop, 0);
+	assert_int_equal(waiter->seen, -EDEADLK);
+	mr_loop_shutdown(waiter->arg);
+	assert_ok(mr_future_wait(mr_loop_termination(waiter->arg), PATIENCE));
+	assert_ok(mr_loop_execute(loop, &waiter->task));
+	settle(loop, 0);
+	assert_ok(waiter->seen);
+}
+
+static void the_global_loop_cannot_be_ended(void **state)
+{
+	struct mr_loop *global = mr_loop_global();
+	struct mr_group *group;
+
+	(void)state;
+	capture_log();
+	assert_int_equal(mr_loop_shutdown_gracefully(global, 0, 0, NULL), -EINVAL);
+	assert_int_equal(mr_group_shutdown_gracefully(mr_loop_as_group(global), 0, 0, NULL),
+			 -EINVAL);
+	assert_int_equal(mr_group_create_from(&group, &global, 1), -EINVAL);
+	mr_loop_shutdown(global);
+	mr_loop_destroy(global);
+	assert_true(was_logged("lasts as long as the process"));
+	assert_false(mr_loop_is_shutting_down(global));
+	assert_ok(mr_future_get(submit(mr_loop_executor(global), probe(0)), PATIENCE, NULL));
+}
+
 int run_shutdown_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -359,6 +400,8 @@ int run_shutdown_tests(void)
 		RIG_TEST(a_loop_whose_thread_exits_still_terminates),
 		RIG_TEST(a_broken_strategy_ends_the_loop_in_good_order),
 		RIG_TEST(await_termination_serves_many_waiters_but_not_the_loop_itself),
+		RIG_TEST(no_loop_may_wait_for_another_to_terminate),
+		RIG_TEST(the_global_loop_cannot_be_ended),
 	};
 
 	return cmocka_run_group_tests_name("shutdown", tests, NULL, NULL);

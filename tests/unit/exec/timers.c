@@ -270,6 +270,22 @@ static void executors_without_timers_say_so(void **state)
 	}
 }
 
+static void a_timer_cancelled_from_outside_makes_room_at_once(void **state)
+{
+	struct mr_loop *loop = stepped_loop_with((struct mr_loop_options){ .max_timers = 2 });
+	struct mr_executor *executor = mr_loop_executor(loop);
+	struct mr_future *cancelled = schedule(executor, probe('x'), SECOND);
+
+	(void)state;
+	schedule(executor, probe('a'), SECOND);
+	settle(loop, 0);
+	assert_true(mr_future_cancel(cancelled, false));
+	schedule(executor, probe('b'), SECOND);
+	assert_int_equal(mr_schedule(executor, call_of(probe('y')), 0, NULL), -EAGAIN);
+	settle(loop, SECOND);
+	assert_trace("ab");
+}
+
 int run_timer_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +304,7 @@ int run_timer_tests(void)
 		RIG_TEST(huge_delays_and_periods_saturate),
 		RIG_TEST(timers_past_the_limit_are_refused),
 		RIG_TEST(executors_without_timers_say_so),
+		RIG_TEST(a_timer_cancelled_from_outside_makes_room_at_once),
 	};
 
 	return cmocka_run_group_tests_name("timer", tests, NULL, NULL);

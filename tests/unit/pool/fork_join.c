@@ -171,6 +171,46 @@ static void only_a_fork_join_worker_may_fork_and_join(void **state)
 	assert_trace("");
 }
 
+static void note_interrupt(struct probe *task)
+{
+	task->seen = mr_is_interrupted();
+}
+
+static void a_cancelled_tasks_interrupt_does_not_reach_stolen_subtasks(void **state)
+{
+	struct mr_pool *pool = pool_with(mr_pool_fork_join(2));
+	struct probe *stolen = acting_probe(0, note_interrupt);
+	struct whole whole = whole_of(1, stolen);
+	struct probe *first = occupy(pool), *second = occupy(pool);
+
+	(void)state;
+	/* Whichever worker takes the whole, the other steals, and both have been interrupted. */
+	assert_true(mr_future_cancel(first->future, true));
+	assert_true(mr_future_cancel(second->future, true));
+	await_idle(pool, 2);
+	whole.left_to_thieves = 1;
+	assert_ok(mr_pool_invoke(pool, &whole.subtask));
+	assert_false(stolen->seen);
+}
+
+static void count_and_exit(struct probe *task)
+{
+	task->runs++;
+	exit_thread(task);
+}
+
+static void whoever_waits_for_a_subtask_hears_that_it_ended_its_thread(void **state)
+{
+	struct mr_pool *pool = pool_with(mr_pool_fork_join(2));
+	struct whole whole = whole_of(1, acting_probe(0, count_and_exit));
+
+	(void)state;
+	assert_int_equal(mr_pool_invoke(pool, &whole.parts[0].subtask), -ECONNABORTED);
+	whole.parts[0].probe->runs = 0;
+	whole.left_to_thieves = 1;
+	assert_int_equal(mr_pool_invoke(pool, &whole.subtask), -ECONNABORTED);
+}
+
 int run_fork_join_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,6 +221,8 @@ int run_fork_join_tests(void)
 		RIG_TEST(join_gives_the_subtasks_error_whoever_ran_it),
 		RIG_TEST(forks_beyond_the_deque_still_run),
 		RIG_TEST(only_a_fork_join_worker_may_fork_and_join),
+		RIG_TEST(a_cancelled_tasks_interrupt_does_not_reach_stolen_subtasks),
+		RIG_TEST(whoever_waits_for_a_subtask_hears_that_it_ended_its_thread),
 	};
 
 	return cmocka_run_group_tests_name("fork join", tests, NULL, NULL);

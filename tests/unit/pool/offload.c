@@ -76,12 +76,27 @@ static void if_the_loop_has_gone_the_result_goes_to_the_global_loop(void **state
 	assert_ptr_equal(outcome->arg, work);
 }
 
+static void work_that_ends_its_thread_is_reported(void **state)
+{
+	struct mr_pool *pool = pool_with(mr_pool_single());
+	struct probe *work = acting_probe(0, exit_thread);
+	struct mr_loop *loop = stepped_loop();
+	struct probe *outcome = offload(loop, pool, work);
+
+	(void)state;
+	run_to_end(pool);
+	settle(loop, 0);
+	assert_int_equal(outcome->seen, -ECONNABORTED);
+	assert_int_equal(work->releases, 1);
+}
+
 int run_offload_tests(void)
 {
 	const struct CMUnitTest tests[] = {
 		RIG_TEST(the_result_comes_back_on_the_loop_even_through_a_full_ring),
 		RIG_TEST(dropped_work_is_reported_and_refused_work_is_not),
 		RIG_TEST(if_the_loop_has_gone_the_result_goes_to_the_global_loop),
+		RIG_TEST(work_that_ends_its_thread_is_reported),
 	};
 
 	return cmocka_run_group_tests_name("offload", tests, NULL, NULL);

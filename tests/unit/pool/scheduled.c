@@ -295,6 +295,50 @@ static void a_full_heap_never_makes_the_caller_run_a_timer_early(void **state)
 	assert_trace("");
 }
 
+struct kept {
+	struct mr_task *tasks[3];
+	size_t count;
+};
+
+static void keep(struct mr_task *task, void *arg)
+{
+	struct kept *kept = arg;
+
+	kept->tasks[kept->count++] = task;
+}
+
+static int keep_rejected(struct mr_pool *pool, struct mr_task *task, int error, void *arg)
+{
+	(void)pool;
+	(void)error;
+	keep(task, arg);
+	return 0;
+}
+
+static void tasks_that_are_handed_back_or_rejected_outlive_the_pool(void **state)
+{
+	struct probe *cancelled = probe('x'), *periodic = probe('p'), *rejected = probe('r');
+	struct mr_pool_options options = mr_pool_scheduled(1);
+	struct kept kept = { 0 };
+	struct mr_pool *pool;
+
+	(void)state;
+	options.on_reject = keep_rejected;
+	options.arg = &kept;
+	assert_ok(mr_pool_create(&pool, options));
+	after(pool, cancelled, 1000 * SECOND);
+	every(pool, periodic, 2000 * SECOND, SECOND);
+	assert_int_equal(mr_pool_shutdown_now(pool, keep, &kept), 2);
+	every(pool, rejected, 0, SECOND);
+	mr_pool_destroy(pool);
+	assert_true(mr_future_cancel(cancelled->future, false));
+	for (size_t i = 0; i < kept.count; i++)
+		kept.tasks[i]->run(kept.tasks[i]);
+	assert_trace("pr");
+	assert_int_equal(mr_future_state(periodic->future), MR_FUTURE_CANCELLED);
+	assert_int_equal(mr_future_state(rejected->future), MR_FUTURE_CANCELLED);
+}
+
 int run_scheduled_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -313,6 +357,7 @@ int run_scheduled_tests(void)
 		RIG_TEST(shutdown_keeps_delayed_tasks_and_cancels_periodic_ones),
 		RIG_TEST(two_flags_invert_that_and_stop_runs_neither),
 		RIG_TEST(a_full_heap_never_makes_the_caller_run_a_timer_early),
+		RIG_TEST(tasks_that_are_handed_back_or_rejected_outlive_the_pool),
 	};
 
 	return cmocka_run_group_tests_name("scheduled", tests, NULL, NULL);
