@@ -29,9 +29,9 @@ endif
 # Each folder adds its program, which is installed with a man page.
 apps = []
 subdir('apps')
-subdir('doc/examples')
 subdir('doc/reference')
 subdir('packaging')
 if get_option('tests').allowed()
+  subdir('doc/examples')
   subdir('tests')
 endif

@@ -41,6 +41,13 @@ millrace = declare_dependency(
   include_directories: public_includes,
   dependencies: threads)
 
+# For examples: the same headers, and a quick link.
+millrace_quick = declare_dependency(
+  link_with: millrace_lib,
+  link_args: no_lto_link_args,
+  include_directories: public_includes,
+  dependencies: threads)
+
 # For tests: every header, and a quick link.
 millrace_internal = declare_dependency(
   link_with: millrace_lib,
