@@ -25,6 +25,7 @@ struct mr_channels {
 	struct mr_frames *frames; /* NULL if there is no port, and buffers are all on the heap */
 	struct mr_pipeline *marked, **marked_end;
 	size_t live; /* pipelines that have handlers */
+	const struct mr_channels *master; /* NULL outside a network */
 };
 
 enum mr_settled { MR_SETTLED, MR_SETTLE_AGAIN, MR_SETTLED_AND_GONE };
