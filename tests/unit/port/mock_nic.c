@@ -43,7 +43,7 @@ int rte_eth_dev_configure(uint16_t port_id, uint16_t nb_rx_queue, uint16_t nb_tx
 	if (eth_conf->rxmode.mq_mode == RTE_ETH_MQ_RX_RSS) {
 		if (nic->refuses_rss || rss->rss_key_len != nic->key_len)
 			return -EINVAL;
-		if (!nic->ignores_configured_key)
+		if (rss->rss_key && !nic->ignores_configured_key)
 			memcpy(nic->key, rss->rss_key, nic->key_len);
 	}
 	if (nic->resizes_table)

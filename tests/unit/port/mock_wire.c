@@ -6,7 +6,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <rte_hash_crc.h>
 #include <rte_interrupts.h>
 #include <rte_net.h>
 
@@ -28,7 +27,7 @@ struct arrival {
 struct held_part {
 	struct rte_mbuf *m;
 	const void *bytes;
-	uint32_t len, crc;
+	uint32_t len, fingerprint;
 };
 
 struct queue {
@@ -132,11 +131,20 @@ static uint16_t receive(void *arg, struct rte_mbuf **frames, uint16_t room)
 	return count;
 }
 
+static uint32_t fingerprint(const uint8_t *bytes, size_t len)
+{
+	uint32_t mixed = 0;
+
+	for (size_t i = 0; i < len; i++)
+		mixed = mixed * 16777619 + bytes[i];
+	return mixed;
+}
+
 static void release(struct held_part *part)
 {
 	if (!part->m)
 		return;
-	mock_require(rte_hash_crc(part->bytes, part->len, 0) == part->crc,
+	mock_require(fingerprint(part->bytes, part->len) == part->fingerprint,
 		     "that a buffer is not rewritten while it holds it");
 	rte_pktmbuf_free_seg(part->m);
 	part->m = NULL;
@@ -150,7 +158,7 @@ static void hold(struct queue *queue, struct rte_mbuf *m)
 
 		release(part);
 		*part = (struct held_part){ m, bytes, m->data_len,
-					    rte_hash_crc(bytes, m->data_len, 0) };
+					    fingerprint(bytes, m->data_len) };
 	}
 }
 
