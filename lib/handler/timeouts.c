@@ -17,7 +17,7 @@ struct watch {
 	uint64_t limit_ns[LULLS];
 	/* MR_NEVER while it is not being timed. */
 	uint64_t since_ns[LULLS];
-	bool only_tells;
+	bool only_tells, is_closing;
 	struct mr_timer timer;
 	struct mr_ctx *ctx;
 };
@@ -52,6 +52,19 @@ static void arm(struct watch *watch)
 	}
 }
 
+/* A closing channel tells of writability no more, so the time runs from here if not from before. */
+static void note_close(struct mr_ctx *ctx)
+{
+	struct watch *watch = mr_ctx_state(ctx);
+
+	watch->is_closing = true;
+	if (watch->ctx && watch->since_ns[UNWRITABLE] == MR_NEVER) {
+		watch->since_ns[UNWRITABLE] = now_of(ctx);
+		arm(watch);
+	}
+	mr_close(ctx);
+}
+
 static void expire(struct watch *watch, enum lull lull)
 {
 	static const struct mr_idle_event *const events[LULLS] = { &mr_all_idle, &mr_read_idle,
@@ -66,7 +79,7 @@ static void expire(struct watch *watch, enum lull lull)
 	if (lull == UNWRITABLE)
 		mr_abort(watch->ctx);
 	else
-		mr_close(watch->ctx);
+		note_close(watch->ctx);
 }
 
 static bool still_counts(const struct mr_ctx *ctx, enum lull lull)
@@ -158,20 +171,11 @@ static void note_unwritable(struct mr_ctx *ctx)
 
 static void note_writable(struct mr_ctx *ctx)
 {
-	((struct watch *)mr_ctx_state(ctx))->since_ns[UNWRITABLE] = MR_NEVER;
-	mr_fire_writable(ctx);
-}
-
-/* A closing channel tells of writability no more, so the time runs from here if not from before. */
-static void note_close(struct mr_ctx *ctx)
-{
 	struct watch *watch = mr_ctx_state(ctx);
 
-	if (watch->ctx && watch->since_ns[UNWRITABLE] == MR_NEVER) {
-		watch->since_ns[UNWRITABLE] = now_of(ctx);
-		arm(watch);
-	}
-	mr_close(ctx);
+	/* It can drain while an earlier handler delays the close. */
+	watch->since_ns[UNWRITABLE] = watch->is_closing ? now_of(ctx) : MR_NEVER;
+	mr_fire_writable(ctx);
 }
 
 static int add(struct mr_ctx *ctx, enum mr_place place, const struct watch *watch,

@@ -62,6 +62,42 @@ static void the_write_timeout_aborts_a_channel_that_stays_unwritable(void **stat
 	assert_true(mr_embedded_was_aborted(*state));
 }
 
+static void never_close(struct mr_ctx *ctx)
+{
+	(void)ctx;
+}
+
+static const struct mr_handler lingerer = { .close = never_close };
+
+static void expect_abort_in(struct mr_embedded *channel, uint64_t ns)
+{
+	mr_embedded_advance(channel, ns - 1);
+	assert_false(mr_embedded_was_aborted(channel));
+	mr_embedded_advance(channel, 1);
+	assert_true(mr_embedded_was_aborted(channel));
+}
+
+static void the_write_timeout_bounds_the_close_that_another_timeout_began(void **state)
+{
+	add_last(*state, &lingerer, NULL);
+	add_timeouts(*state, (struct mr_timeouts){ .idle_ns = SECOND, .write_ns = 5 * SECOND });
+	expect_abort_in(*state, 6 * SECOND);
+}
+
+static void the_write_timeout_bounds_a_close_that_outlasts_the_draining(void **state)
+{
+	struct mr_ctx *ctx = mr_embedded_ctx(*state);
+
+	add_last(*state, &lingerer, NULL);
+	add_timeouts(*state, (struct mr_timeouts){ .write_ns = 5 * SECOND });
+	assert_int_equal(mr_write_bytes(ctx, bulk, sizeof(bulk)), 0);
+	mr_flush(ctx);
+	mr_close(ctx);
+	mr_embedded_advance(*state, SECOND);
+	mr_embedded_take_bytes(*state, bulk, sizeof(bulk));
+	expect_abort_in(*state, 5 * SECOND);
+}
+
 static void a_removed_or_endless_timeout_never_fires(void **state)
 {
 	mr_handler_remove(add_timeouts(*state, (struct mr_timeouts){ .idle_ns = SECOND }));
@@ -175,6 +211,8 @@ int run_pacing_tests(void)
 		EMBEDDED_TEST(a_read_or_a_write_postpones_the_idle_close),
 		EMBEDDED_TEST(the_read_timeout_ignores_writes_and_time_spent_paused),
 		EMBEDDED_TEST(the_write_timeout_aborts_a_channel_that_stays_unwritable),
+		EMBEDDED_TEST(the_write_timeout_bounds_the_close_that_another_timeout_began),
+		EMBEDDED_TEST(the_write_timeout_bounds_a_close_that_outlasts_the_draining),
 		EMBEDDED_TEST(a_removed_or_endless_timeout_never_fires),
 		EMBEDDED_TEST(idle_events_repeat_while_their_lull_lasts),
 		EMBEDDED_TEST(reads_are_slowed_to_the_rate),
