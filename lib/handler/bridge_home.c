@@ -285,11 +285,23 @@ static void carry_writable(struct mr_ctx *ctx)
 	mr_fire_writable(ctx);
 }
 
+static bool is_window_full(struct mr_bridge *bridge)
+{
+	mr_spin_lock(&bridge->lock);
+
+	bool is_full = bridge->events.cost_bytes > bridge->window_bytes;
+
+	mr_spin_unlock(&bridge->lock);
+	return is_full;
+}
+
 /* The error that ends a channel cannot wait to come back, so both sides are told. */
 static void carry_error(struct mr_ctx *ctx, int error)
 {
 	if (!mr_pipeline_has(ctx->pipeline, MR_PIPELINE_ENDED)) {
-		send_event(ctx, (struct mr_letter){ MR_LETTER_ERROR, .error = error });
+		/* No pause stops ICMP, so its errors are dropped as datagrams are. */
+		if (mr_pipeline_is_stream(ctx->pipeline) || !is_window_full(ctx->arg))
+			send_event(ctx, (struct mr_letter){ MR_LETTER_ERROR, .error = error });
 		return;
 	}
 	((struct mr_bridge *)ctx->arg)->end_error = error;

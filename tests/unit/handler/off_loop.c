@@ -185,6 +185,38 @@ static void events_cross_only_when_asked_to(void **state)
 	finish(*state);
 }
 
+static void count_errors_by_hand(struct mr_ctx *ctx)
+{
+	const struct mr_off_loop options = { &peer_handler, mr_ctx_arg(ctx), start_by_hand(&far),
+					     .window_bytes = 512 };
+
+	assert_int_equal(mr_off_loop_add(ctx, MR_LAST, &options), 0);
+}
+
+static void icmp_errors_do_not_pile_up_before_a_slow_executor(void **state)
+{
+	static const struct mr_handler opener = { .on_open = count_errors_by_hand };
+	struct world world = make_world(1, NULL);
+	struct peer listener = { 0 }, caller = { &world, .loop = mr_net_loop(world.client, 0) };
+	struct mr_connect_options options = to_server(&opener, &listener);
+
+	(void)state;
+	options.protocol = MR_UDP;
+	assert_int_equal(mr_sim_connect(world.sim, world.client, &options, &caller.ctx), 0);
+	for (unsigned i = 0; i < 40; i++) {
+		peer_send(&caller, "?", 1);
+		run_ms(&world, 1000);
+	}
+	peer_do(&caller, mr_abort);
+	do
+		run_ms(&world, 20);
+	while (run_by_hand(&far));
+	assert_int_equal(listener.error, -ECONNREFUSED);
+	assert_in_range(listener.errors, 2, 5);
+	assert_int_equal(listener.closes, 1);
+	end_world(&world);
+}
+
 static atomic_uint opens, closes, runs_at_home;
 
 static void open_frames(struct mr_ctx *ctx)
@@ -269,6 +301,7 @@ int run_off_loop_tests(void)
 		EMBEDDED_TEST(a_discarded_task_aborts_the_channel),
 		EMBEDDED_TEST(once_the_far_handler_leaves_the_channel_needs_no_executor),
 		EMBEDDED_TEST(events_cross_only_when_asked_to),
+		cmocka_unit_test(icmp_errors_do_not_pile_up_before_a_slow_executor),
 		EMBEDDED_TEST(real_threads_keep_the_order_and_every_handler_is_closed),
 	};
 
