@@ -11,6 +11,7 @@
 #define LEAST_MTU_V4 296
 #define LEAST_MTU_V6 1280
 #define TIMEOUTS_PER_STEP 2
+#define PASSES_ANYWHERE_BYTES (LEAST_MTU_V4 - 40 - MR_TIMESTAMPS_BYTES)
 
 static uint16_t mss_for(const struct mr_tcb *tcb, int largest)
 {
@@ -55,13 +56,13 @@ static bool reduce_to(struct mr_tcp_host *host, struct mr_tcb *tcb, int mtu)
 
 void mr_mtu_suspect_black_hole(struct mr_tcp_host *host, struct mr_tcb *tcb)
 {
-	static const uint16_t likely_mtus[] = { 1500, 1280, 576 };
+	static const uint16_t likely_mtus[] = { 1500, 1280, 576, LEAST_MTU_V4 };
 
 	/* Size is not to blame for the loss of what would pass anywhere, or for a shut window. */
-	if (tcb->retries % TIMEOUTS_PER_STEP || mr_tcb_flight(tcb) <= 512 || !tcb->snd_wnd)
+	if (tcb->retries % TIMEOUTS_PER_STEP || mr_tcb_flight(tcb) <= PASSES_ANYWHERE_BYTES ||
+	    !tcb->snd_wnd)
 		return;
-	/* An outage looks the same, so the guess stands only once the full size has failed twice.
-	 */
+	/* An outage looks the same, so the guess stands only once the full size fails again. */
 	if (!mr_tcb_has(tcb, MR_MSS_REDUCED) &&
 	    !(mr_tcb_has(tcb, MR_MSS_RETRIED) &&
 	      seconds_unchanged(host, tcb) < GUESS_CHECKED_WITHIN_S))

@@ -18,13 +18,13 @@ static inline bool is_short_of_memory(const struct mr_tcp_host *host, const stru
 {
 	if (likely(host->store->pressure == MR_RELAXED) || mr_tcb_has(tcb, MR_READER_GONE))
 		return false;
-	if (host->store->pressure == MR_CRITICAL)
-		return true;
 
 	uint32_t unread = mr_tcp_unread_bytes(tcb);
 
 	/* A peer whose window is shut may be waiting, like us, for its own queue to drain. */
-	return (tcb->snd_wnd || unread) && mr_tcb_exceeds_share(host, tcb, unread);
+	if (!tcb->snd_wnd && !unread && mr_store_can_hold(host->store, MR_STORE_PAGE_BYTES))
+		return false;
+	return host->store->pressure == MR_CRITICAL || mr_tcb_exceeds_share(host, tcb, unread);
 }
 
 static inline uint32_t offered_bytes(const struct mr_tcb *tcb)

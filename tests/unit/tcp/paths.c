@@ -115,6 +115,15 @@ static void a_black_hole_is_found_by_timeouts(void **state __rte_unused)
 	assert_in_range(app_info().mss_bytes, mss_for(1280), mss_for(1400));
 }
 
+static void a_path_below_the_floor_for_icmp_is_found_by_timeouts(void **state __rte_unused)
+{
+	script_start_connected("mss=1400");
+	app_writes(5000);
+	router_reports(TOO_BIG, IPPROTO_TCP, 1, 300);
+	carry_all(300);
+	assert_in_range(app_info().mss_bytes, mss_for(296), mss_for(300));
+}
+
 static void jumbo_segments_go_both_ways(void **state __rte_unused)
 {
 	start_jumbo();
@@ -147,6 +156,7 @@ int test_paths(void)
 		SCRIPT_IN_BOTH_FAMILIES(too_big_must_quote_data_in_flight_and_cannot_raise_the_mss),
 		SCRIPT(the_full_size_is_tried_again_after_ten_minutes),
 		SCRIPT_IN_BOTH_FAMILIES(a_black_hole_is_found_by_timeouts),
+		SCRIPT(a_path_below_the_floor_for_icmp_is_found_by_timeouts),
 		SCRIPT_IN_BOTH_FAMILIES(jumbo_segments_go_both_ways),
 		SCRIPT(jumbo_segments_can_be_cut_anywhere),
 	};

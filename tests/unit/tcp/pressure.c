@@ -147,6 +147,14 @@ static void a_reader_is_not_shut_for_data_that_the_peer_will_not_take(void **sta
 	assert_int_equal(flow->received, 5000);
 }
 
+static void nor_is_it_when_every_other_window_is_shut(void **state __rte_unused)
+{
+	start_and_fill_store(SMALL_STORE_BYTES * 7 / 8);
+	assert_int_equal(script.host->stacks[0]->store.pressure, MR_CRITICAL);
+	send_from_last_ack(5001);
+	assert_int_equal(flow->received, 5000);
+}
+
 static void an_empty_pool_delays_data_and_loses_none(void **state __rte_unused)
 {
 	script_start_connected(PLAIN);
@@ -170,6 +178,7 @@ int test_pressure(void)
 		SCRIPT(paused_readers_shut_windows_and_lose_nothing),
 		SCRIPT(a_full_store_refuses_writes_and_drains),
 		SCRIPT(a_reader_is_not_shut_for_data_that_the_peer_will_not_take),
+		SCRIPT(nor_is_it_when_every_other_window_is_shut),
 		SCRIPT(an_empty_pool_delays_data_and_loses_none),
 	};
 
