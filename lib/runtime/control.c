@@ -185,7 +185,7 @@ static void keep_reply(json_t *json)
 
 	if (reply) {
 		*reply = (struct reply){ .len = len + 1 };
-		memcpy(reply->text, text, len);
+		memcpy(reply->text, text, len + 1);
 		reply->text[len] = '\n';
 	}
 	free(pthread_getspecific(reply_key));

@@ -18,6 +18,7 @@ def documented(start):
 
 class ScalingOut(OperatedTest):
     lcores = 1
+    under_sanitizers = False
 
     def start_backend(self, index, subnet):
         server = self.serve("--addr", f"{subnet}.2/24", "--gateway", f"{subnet}.1",
