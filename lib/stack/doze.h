@@ -32,8 +32,8 @@ static inline void mr_doze_rouse(const struct mr_net *net, unsigned loop)
 
 	struct mr_stack *sleeper = net->stacks[loop];
 
-	atomic_thread_fence(memory_order_seq_cst);
-	if (mr_is_dozing(sleeper) && atomic_exchange(&sleeper->is_dozing, false))
+	/* Both sides exchange, so whichever comes second sees what the first did before. */
+	if (atomic_exchange(&sleeper->is_dozing, false))
 		mr_loop_interrupt(sleeper->channels.loop);
 }
 

@@ -135,6 +135,7 @@ static int create_stack(struct mr_net *net, const struct mr_net_setup *setup, un
 	stack->frames.pool = loop->pool;
 	mr_list_init(&stack->bound_udp);
 	mr_channels_init(&stack->channels, &stack->frames);
+	stack->channels.master = &net->stacks[MR_MASTER]->channels;
 	mr_stack_init_io(stack);
 	mr_tcp_channel_init_transport(stack);
 	mr_udp_init_transport(stack);

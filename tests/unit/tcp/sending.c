@@ -123,10 +123,10 @@ static void nagle_holds_small_writes_while_any_data_is_out(void **state __rte_un
 static void the_timeout_doubles_up_to_two_minutes(void **state __rte_unused)
 {
 	script_start_connected(PLAIN);
-	app_writes(500);
-	expect(". 1:501");
+	app_writes(200);
+	expect(". 1:201");
 	for (uint64_t i = 0; i < 12; i++)
-		expect_after(RTE_MIN((uint64_t)RTO_MS << i, 120000u), ". 1:501");
+		expect_after(RTE_MIN((uint64_t)RTO_MS << i, 120000u), ". 1:201");
 }
 
 static void the_timeout_follows_the_samples(void **state __rte_unused)
