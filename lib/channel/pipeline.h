@@ -100,7 +100,11 @@ _Static_assert(sizeof(struct mr_pipeline) == 80,
 
 static inline bool mr_ctx_has(const struct mr_ctx *ctx, size_t callback)
 {
-	return !ctx->is_removed && *(void (*const *)(void))((const char *)ctx->handler + callback);
+	/* Reads that heed no pause must not overtake what a removed handler still holds. */
+	bool is_present =
+		likely(!ctx->is_removed) || (callback == MR_CALLBACK(on_read) && ctx->holds_input);
+
+	return is_present && *(void (*const *)(void))((const char *)ctx->handler + callback);
 }
 
 /* The nearest handler with the callback, starting at ctx itself; NULL if there is none. */

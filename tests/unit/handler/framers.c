@@ -339,6 +339,22 @@ static void a_removed_framer_passes_on_what_it_holds_before_newer_bytes(void **s
 	expect_written(*state, "oldnew");
 }
 
+/* As an off-loop handler's do, when they come back in the same turn. */
+static void reads_that_heed_no_pause_do_not_overtake_a_removed_framers_bytes(void **state)
+{
+	static const struct mr_handler nothing;
+	struct mr_ctx *source = add_last(*state, &nothing, NULL), *framer = add_lines(*state);
+
+	add_last(*state, &echo, NULL);
+	feed_text(*state, "old");
+	mr_handler_remove(framer);
+	mr_fire_read(source, text_buf("new\n"));
+	mr_fire_read(source, text_buf("est"));
+	mr_fire_read_complete(source);
+	feed_text(*state, "!");
+	expect_written(*state, "oldnew\nest!");
+}
+
 static int drop_comments(void *state, const uint8_t *bytes, size_t len, struct mr_cut *cut)
 {
 	(void)len;
@@ -432,6 +448,7 @@ int run_framer_tests(void)
 		EMBEDDED_TEST(no_frame_follows_a_close_that_an_earlier_handler_delays),
 		EMBEDDED_TEST(a_protocol_can_change_framers_mid_read),
 		EMBEDDED_TEST(a_removed_framer_passes_on_what_it_holds_before_newer_bytes),
+		EMBEDDED_TEST(reads_that_heed_no_pause_do_not_overtake_a_removed_framers_bytes),
 		EMBEDDED_TEST(a_decoder_has_state_and_can_drop_a_frame_or_fail),
 		EMBEDDED_TEST(the_prepender_writes_what_the_framer_reads_and_refuses_the_rest),
 		cmocka_unit_test(clients_half_way_through_a_frame_do_not_starve_the_port),
