@@ -76,6 +76,9 @@ int mr_bridge_init_far(struct mr_bridge *bridge, struct mr_loop *loop, bool is_s
 /* Ends the far handlers on this thread, for want of their own. No far task is submitted. */
 void mr_bridge_end_far(struct mr_bridge *bridge, int error);
 
+/* Whether ctx is across a bridge that has an on_finish, and so will not see the channel out. */
+bool mr_bridge_is_temporary(const struct mr_ctx *ctx);
+
 /*
  * The far side. Takes parting, and removes every far handler. -EINVAL unless ctx is across a
  * bridge that has an on_finish; -EPIPE if it is closing; -EALREADY.

@@ -281,9 +281,16 @@ int mr_bridge_init_far(struct mr_bridge *bridge, struct mr_loop *loop, bool is_s
 	return mr_handler_add(bridge->tail, MR_LAST, handler, arg, NULL);
 }
 
-static int check_leaving(const struct mr_pipeline *far)
+bool mr_bridge_is_temporary(const struct mr_ctx *ctx)
 {
-	if (far->transport->attend != attend || !bridge_of(far)->on_finish)
+	return ctx->pipeline->transport->attend == attend && bridge_of(ctx->pipeline)->on_finish;
+}
+
+static int check_leaving(const struct mr_ctx *ctx)
+{
+	const struct mr_pipeline *far = ctx->pipeline;
+
+	if (!mr_bridge_is_temporary(ctx))
 		return -EINVAL;
 	if (mr_pipeline_has(far, MR_PIPELINE_CLOSING))
 		return -EPIPE;
@@ -292,7 +299,7 @@ static int check_leaving(const struct mr_pipeline *far)
 
 int mr_bridge_leave(struct mr_ctx *ctx, struct mr_buf *parting)
 {
-	int error = check_leaving(ctx->pipeline);
+	int error = check_leaving(ctx);
 
 	if (error) {
 		mr_buf_free(parting);

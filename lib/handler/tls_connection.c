@@ -8,7 +8,10 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
+#include <millrace/log.h>
+
 #include "channel/pipeline.h"
+#include "handler/bridge.h"
 
 const char mr_tls_ready;
 
@@ -175,6 +178,11 @@ int mr_tls_add(struct mr_ctx *ctx, struct mr_tls *tls, const char *server_name)
 	if (!tls || !is_stream_on_a_loop(ctx) ||
 	    (tls->is_server ? server_name != NULL : !is_server_name(server_name)))
 		return -EINVAL;
+	if (mr_bridge_is_temporary(ctx)) {
+		mr_log(MR_LOG_ERROR, "TLS added by a login handler would end with the login, and "
+				     "leave the rest in the clear; add it before mr_login_gate");
+		return -ENOTSUP;
+	}
 
 	struct mr_tls_connection *connection =
 		calloc(1, sizeof(*connection) + (server_name ? sizeof(*connection->server) : 0));

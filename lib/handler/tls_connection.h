@@ -23,6 +23,7 @@ struct mr_tls_connection {
 	/* What later handlers have asked for, which waits for the handshake. */
 	enum mr_tls_wish wish;
 	int error, untold_error;
+	unsigned renegotiations;
 	const char *failure;
 	/* Each is NULL when empty. */
 	struct mr_buf *unsealed; /* plain, waiting for a flush, a full record or the handshake */

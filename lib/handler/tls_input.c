@@ -8,6 +8,8 @@
 #include "channel/pipeline.h"
 #include "handler/tls_connection.h"
 
+#define MAX_RENEGOTIATIONS 8
+
 static bool wants_input(const struct mr_tls_connection *connection)
 {
 	return !connection->error && !connection->has_ended_input &&
@@ -61,20 +63,41 @@ static void take_stop(struct mr_tls_connection *connection)
 		mr_tls_fail_in_openssl(connection);
 }
 
-/* Fires one read, if the input completes a record. */
-static void open_record(struct mr_tls_connection *connection)
+/* No back-pressure applies to such answers. In TLS 1.2 they are refusals to renegotiate. */
+static void send_answers(struct mr_tls_connection *connection)
 {
-	SSL *ssl = connection->ssl;
+	mr_flush(connection->wire.ctx);
+	if (SSL_version(connection->ssl) == TLS1_2_VERSION &&
+	    ++connection->renegotiations > MAX_RENEGOTIATIONS)
+		mr_tls_fail(connection, -EPROTO, "the peer keeps asking to renegotiate");
+}
+
+/* Returns whether there are plain bytes to read. */
+static bool complete_record(struct mr_tls_connection *connection)
+{
 	uint8_t first;
 	size_t len;
 
-	connection->wire.is_starved = false;
-	if (!SSL_peek_ex(ssl, &first, 1, &len)) {
-		take_stop(connection);
-		return;
-	}
-	len = SSL_pending(ssl);
+	connection->wire.is_starved = connection->wire.has_written = false;
 
+	bool is_complete = SSL_peek_ex(connection->ssl, &first, 1, &len);
+	bool has_answered = connection->wire.has_written;
+
+	if (!is_complete)
+		take_stop(connection);
+	if (unlikely(has_answered) && !connection->error)
+		send_answers(connection);
+	return is_complete && !connection->error;
+}
+
+/* Fires one read, if the input completes a record. */
+static void open_record(struct mr_tls_connection *connection)
+{
+	if (!complete_record(connection))
+		return;
+
+	SSL *ssl = connection->ssl;
+	size_t len = SSL_pending(ssl);
 	struct mr_heap_part *plain = mr_heap_new(len);
 
 	if (!plain || !SSL_read_ex(ssl, plain->data, len, &len)) {
@@ -113,6 +136,8 @@ static void hold(struct mr_tls_connection *connection, struct mr_buf *buf)
 	if (!buf || mr_buf_chain(&connection->unopened, buf) < 0)
 		mr_tls_fail(connection, -ENOBUFS, "there was no memory for what had arrived");
 	connection->wire.ctx->delays_eof = true;
+	/* Or each resumption by a later handler would bring a burst, and use one record of it. */
+	mr_pause_reads(connection->wire.ctx);
 }
 
 static void take(struct mr_tls_connection *connection, struct mr_buf *buf)

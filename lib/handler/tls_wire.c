@@ -25,6 +25,7 @@ static int write_output(BIO *bio, const char *bytes, size_t len, size_t *done)
 	struct mr_tls_wire *wire = BIO_get_data(bio);
 
 	BIO_clear_retry_flags(bio);
+	wire->has_written = true;
 	if (!wire->write_error)
 		wire->write_error = mr_write_bytes(wire->ctx, bytes, len);
 	*done = wire->write_error ? 0 : len;

@@ -13,6 +13,7 @@ struct mr_tls_wire {
 	const uint8_t *input;
 	size_t input_len;
 	bool is_starved; /* it asked for more than there was */
+	bool has_written; /* since it was last cleared */
 	int write_error;
 };
 

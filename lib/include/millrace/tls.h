@@ -59,7 +59,7 @@ void mr_tls_destroy(struct mr_tls *tls);
  * Loop thread. Puts TLS just before ctx; the handshake begins once the channel is connected. What
  * is written before it ends waits, up to 1 MiB. A client gives the DNS name or the IP address that
  * the certificate must cover, which is copied; a server gives NULL. Borrows tls until on_closed.
- * -EINVAL, as on UDP; otherwise as mr_handler_add.
+ * -EINVAL, as on UDP; -ENOTSUP for a login handler; otherwise as mr_handler_add.
  */
 int mr_tls_add(struct mr_ctx *ctx, struct mr_tls *tls, const char *server_name);
 

@@ -3,6 +3,9 @@
 
 #include <rte_common.h>
 
+#include <millrace/login.h>
+
+#include "handler/tls_context.h"
 #include "party.h"
 
 static uint8_t data[MOST_RECEIVED];
@@ -98,6 +101,100 @@ static void a_pause_holds_back_later_records_and_the_end(void **state __rte_unus
 	carry_all();
 	assert_int_equal(server.eofs, 1);
 	assert_int_equal(server.error, 0);
+}
+
+static void count_read(struct mr_ctx *ctx, struct mr_buf *buf)
+{
+	++*(unsigned *)mr_ctx_arg(ctx);
+	mr_fire_read(ctx, buf);
+}
+
+static void a_slow_reader_draws_no_more_ciphertext_than_it_uses(void **state __rte_unused)
+{
+	enum { RECORDS_PER_READ = 10, RECORDS = 100 };
+	static const struct mr_handler counter = { .on_read = count_read };
+	static unsigned reads;
+
+	use_version(0);
+	meet(SERVER_NAME);
+	assert_int_equal(mr_handler_add(server.ctx, MR_FIRST, &counter, &reads, NULL), 0);
+	server.pauses_at_each_read = true;
+	for (unsigned i = 1; i <= RECORDS; i++) {
+		say(&client, "a");
+		if (i % RECORDS_PER_READ == 0)
+			carry_all();
+	}
+	for (unsigned i = 0; i < RECORDS; i++) {
+		assert_int_equal(server.len, i + 1);
+		assert_in_range(reads, 1, i / RECORDS_PER_READ + 2);
+		mr_resume_reads(server.ctx);
+		mr_embedded_run(server.channel);
+	}
+}
+
+/* Returns how many bytes the client had flushed. */
+static size_t exchange_with_client(SSL *ssl)
+{
+	uint8_t bytes[1 << 14];
+	int len = BIO_read(SSL_get_wbio(ssl), bytes, sizeof(bytes));
+
+	if (len > 0)
+		mr_embedded_feed(client.channel, bytes, len);
+
+	size_t answer_len = mr_embedded_take_bytes(client.channel, bytes, sizeof(bytes));
+
+	BIO_write(SSL_get_rbio(ssl), bytes, (int)answer_len);
+	return answer_len;
+}
+
+static void renegotiation_is_refused_at_once_and_not_without_end(void **state __rte_unused)
+{
+	use_version(1);
+	dial(SERVER_NAME);
+
+	SSL *ssl = SSL_new(server.tls->contexts[0]);
+
+	SSL_clear_options(ssl, SSL_OP_NO_RENEGOTIATION);
+	SSL_set_bio(ssl, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+	while (exchange_with_client(ssl))
+		SSL_accept(ssl);
+	assert_int_equal(client.readies, 1);
+	for (unsigned i = 0; i < 9; i++) {
+		assert_int_equal(client.error, 0);
+		assert_int_equal(SSL_renegotiate(ssl), 1);
+		assert_int_equal(SSL_do_handshake(ssl), 1);
+		assert_int_not_equal(exchange_with_client(ssl), 0);
+	}
+	assert_int_equal(client.error, -EPROTO);
+	SSL_free(ssl);
+}
+
+static void try_tls_and_admit(struct mr_ctx *ctx, struct mr_buf *name)
+{
+	mr_buf_free(name);
+	assert_int_equal(mr_tls_add(ctx, server.tls, NULL), -ENOTSUP);
+	assert_int_equal(mr_login_admit(ctx, NULL, 0), 0);
+}
+
+static void tls_goes_before_a_login_and_never_inside_it(void **state __rte_unused)
+{
+	static const struct mr_handler doorman = { .on_read = try_tls_and_admit }, nothing;
+	const struct mr_login_options options = { .login_handler = &doorman, .handler = &nothing };
+	struct mr_login *login;
+
+	use_version(0);
+	dial(SERVER_NAME);
+	assert_int_equal(mr_login_create(&login, &options), 0);
+	assert_int_equal(mr_handler_add(server.ctx, MR_BEFORE, &mr_login_gate, login, NULL), 0);
+	carry_all();
+	say(&client, "name");
+	say(&client, "question");
+	carry_all();
+	assert_heard(&server, "question");
+	say(&server, "answer");
+	carry_all();
+	assert_heard(&client, "answer");
+	mr_login_destroy(login);
 }
 
 static void a_half_closed_client_still_hears_the_answer(void **state __rte_unused)
@@ -217,6 +314,9 @@ int run_stream_tests(void)
 		cmocka_unit_test(bytes_arrive_whole_however_they_are_written_cut_and_paused),
 		cmocka_unit_test(writes_between_flushes_share_a_record),
 		cmocka_unit_test(a_pause_holds_back_later_records_and_the_end),
+		cmocka_unit_test(a_slow_reader_draws_no_more_ciphertext_than_it_uses),
+		cmocka_unit_test(renegotiation_is_refused_at_once_and_not_without_end),
+		cmocka_unit_test(tls_goes_before_a_login_and_never_inside_it),
 		cmocka_unit_test(a_half_closed_client_still_hears_the_answer),
 		cmocka_unit_test(a_close_waits_for_the_handshake_only_to_deliver_writes),
 		cmocka_unit_test(early_writes_meet_back_pressure_and_then_a_limit),
