@@ -9,8 +9,7 @@
 
 static inline void mr_doze_begin(struct mr_stack *stack)
 {
-	atomic_store(&stack->is_dozing, true);
-	atomic_thread_fence(memory_order_seq_cst);
+	atomic_exchange(&stack->is_dozing, true);
 }
 
 static inline void mr_doze_end(struct mr_stack *stack)
