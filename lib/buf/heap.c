@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include <millrace/log.h>
+
 /* A new part is as large as all before it, within these bounds. */
 #define LEAST_GROWTH_BYTES ((size_t)256)
 #define MOST_GROWTH_BYTES ((size_t)1 << 20)
@@ -20,14 +22,19 @@ void mr_heap_begin_audit(void)
 	pthread_mutex_unlock(&audit_mutex);
 }
 
-size_t mr_heap_end_audit(void)
+int mr_heap_end_audit(void)
 {
 	pthread_mutex_lock(&audit_mutex);
 
 	long left = --open_audits == 0 ? counted_parts - parts_before_audit : 0;
 
 	pthread_mutex_unlock(&audit_mutex);
-	return left > 0 ? left : 0;
+	if (left <= 0)
+		return 0;
+	mr_log(MR_LOG_ERROR,
+	       "%ld buffer parts leaked; whoever is given a buffer must free it or pass it on",
+	       left);
+	return -EBUSY;
 }
 
 inline struct mr_heap_part *mr_heap_new(size_t room)

@@ -80,10 +80,10 @@ void mr_heap_free(struct mr_heap_part *first);
 struct mr_buf *mr_buf_flatten(const struct mr_buf *buf);
 
 /*
- * A leak check, for which parts are counted while any audit is open. Ending the last one returns
- * how many of the parts made since the first began are left; ending another returns 0.
+ * A leak check, for which parts are counted while any audit is open. Ending the last one logs
+ * and gives -EBUSY if parts made since the first began are left; ending another gives 0.
  */
 void mr_heap_begin_audit(void);
-size_t mr_heap_end_audit(void);
+int mr_heap_end_audit(void);
 
 #endif

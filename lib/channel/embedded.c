@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include <millrace/log.h>
 #include <millrace/loop.h>
 
 #include "buf/heap.h"
@@ -244,15 +243,7 @@ int mr_embedded_destroy(struct mr_embedded *channel)
 	mr_mail_clear(&channel->flushed);
 	mr_mail_clear(&channel->passed);
 	free(channel);
-
-	size_t leaked = mr_heap_end_audit();
-
-	if (!leaked)
-		return 0;
-	mr_log(MR_LOG_ERROR,
-	       "%zu buffer parts leaked; whoever is given a buffer must free it or pass it on",
-	       leaked);
-	return -EBUSY;
+	return mr_heap_end_audit();
 }
 
 struct mr_ctx *mr_embedded_ctx(struct mr_embedded *channel)

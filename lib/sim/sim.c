@@ -4,6 +4,7 @@
 #include <millrace/log.h>
 #include <millrace/loop.h>
 
+#include "buf/heap.h"
 #include "sim/environment.h"
 #include "sim/host.h"
 #include "sim/trace.h"
@@ -138,6 +139,7 @@ int mr_sim_create(struct mr_sim **sim, const struct mr_sim_options *options)
 		free(made);
 		return err;
 	}
+	mr_heap_begin_audit();
 	*sim = made;
 	return 0;
 }
@@ -208,6 +210,8 @@ int mr_sim_destroy(struct mr_sim *sim)
 			verdict = err;
 	for (unsigned i = 0; i < sim->host_count; i++)
 		free(sim->hosts[i]);
+	if ((err = mr_heap_end_audit()))
+		verdict = err;
 	err = mr_sim_trace_close(sim->trace);
 	free(sim);
 	return verdict ? verdict : err;

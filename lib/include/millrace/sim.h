@@ -65,7 +65,8 @@ int mr_sim_create(struct mr_sim **sim, const struct mr_sim_options *options);
 /*
  * Shuts every host down, which closes its channels, and frees sim. Logs what went wrong, and gives
  * -EBUSY if memory leaked; -EFAULT if a host changed a buffer that its port held, or sent a frame
- * past its MTU; -EIO if the pcap is incomplete.
+ * past its MTU; -EIO if the pcap is incomplete. Any buffer made since mr_sim_create and not yet
+ * freed is a leak; of simulations and embedded channels that overlap, the last to go reports it.
  */
 int mr_sim_destroy(struct mr_sim *sim);
 

@@ -30,7 +30,10 @@ static int set_up(void **state)
 static int check_for_leaks(void **state)
 {
 	(void)state;
-	return mr_sim_pool_destroy(frames.pool) + mr_heap_end_audit() ? -1 : 0;
+
+	int error = mr_heap_end_audit();
+
+	return mr_sim_pool_destroy(frames.pool) ? -1 : error;
 }
 
 static struct mr_buf *port_buf(void)

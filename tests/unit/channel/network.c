@@ -510,6 +510,27 @@ static void chains_in_ordinary_memory_are_sent_over_tcp_and_udp(void **state)
 	end_world(&world);
 }
 
+static void hoard(struct mr_ctx *ctx, struct mr_buf *buf)
+{
+	*(struct mr_buf **)mr_ctx_arg(ctx) = mr_buf_keep(buf);
+}
+
+static void the_simulator_reports_a_leaked_buffer_in_ordinary_memory(void **state)
+{
+	static const struct mr_handler hoarder = { .on_read = hoard };
+	struct world world = make_world(1, NULL);
+	struct mr_buf *kept = NULL;
+	struct peer peer;
+
+	(void)state;
+	serve(&world, &hoarder, (void *)&kept);
+	connect_peer(&world, &peer);
+	peer_send(&peer, "hi", 2);
+	run_ms(&world, 20);
+	assert_int_equal(mr_sim_destroy(world.sim), -EBUSY);
+	expect_text(kept, "hi");
+}
+
 int run_network_tests(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -530,6 +551,7 @@ int run_network_tests(void)
 		cmocka_unit_test(c8_a_channel_closed_mid_burst_reads_no_more_and_harms_no_other),
 		cmocka_unit_test(c9_a_burst_shares_one_completion_and_its_size_changes_no_byte),
 		cmocka_unit_test(chains_in_ordinary_memory_are_sent_over_tcp_and_udp),
+		cmocka_unit_test(the_simulator_reports_a_leaked_buffer_in_ordinary_memory),
 	};
 
 	return cmocka_run_group_tests_name("network", tests, NULL, NULL);

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "buf/heap.h"
-
 static char journal[4096];
 
 int set_up_embedded(void **state)
@@ -203,7 +201,6 @@ struct world make_world(unsigned server_loops, const struct mr_sim_link *link)
 	if (link)
 		options.link = *link;
 	clear_journal();
-	mr_heap_begin_audit();
 	assert_int_equal(mr_sim_create(&world.sim, &options), 0);
 	assert_int_equal(mr_sim_add_host(world.sim, &server, &world.server), 0);
 	assert_int_equal(mr_sim_add_host(world.sim, &client, &world.client), 0);
@@ -213,7 +210,6 @@ struct world make_world(unsigned server_loops, const struct mr_sim_link *link)
 void end_world(struct world *world)
 {
 	assert_int_equal(mr_sim_destroy(world->sim), 0);
-	assert_int_equal(mr_heap_end_audit(), 0);
 }
 
 void serve(struct world *world, const struct mr_handler *handler, void *arg)
