@@ -57,7 +57,6 @@ static int listen_behind_login(struct mr_runtime *runtime, char *token, struct m
 	struct mr_net *net = mr_runtime_net(runtime);
 	struct mr_listen_options listen = mr_runtime_listen_options(runtime, MR_TCP);
 	const struct mr_login_options options = {
-		.acceptors = mr_loop_as_group(mr_net_loop(net, 0)),
 		.login_handler = &checker,
 		.login_arg = token,
 		.handler = &echo,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include <millrace/group.h>
 #include <millrace/log.h>
 
 #include "handler/bridge.h"
@@ -115,14 +116,31 @@ static bool take_place(struct mr_login *login)
 	return false;
 }
 
+static struct mr_group *acceptors_for(const struct mr_ctx *ctx,
+				      const struct mr_login_options *options)
+{
+	const struct mr_channels *here = ctx->pipeline->transport->channels;
+
+	if (options->acceptors)
+		return options->acceptors;
+	return mr_loop_as_group(here->master ? here->master->loop : here->loop);
+}
+
 static void begin(struct mr_ctx *ctx)
 {
 	struct mr_login *login = mr_ctx_arg(ctx);
 	const struct mr_login_options *options = &login->options;
-	const struct mr_off_loop far = { options->login_handler, options->login_arg,
-					 .group = options->acceptors,
-					 .window_bytes = WINDOW_BYTES };
 	struct gate *gate = mr_ctx_state(ctx);
+
+	/* On a pool there is no timer to bound the wait. */
+	if (!mr_ctx_loop(ctx)) {
+		mr_abort(ctx);
+		return;
+	}
+
+	const struct mr_off_loop far = { options->login_handler, options->login_arg,
+					 .group = acceptors_for(ctx, options),
+					 .window_bytes = WINDOW_BYTES };
 
 	gate->ctx = ctx;
 	gate->timer.task.run = time_out;
@@ -178,8 +196,7 @@ int mr_login_admit(struct mr_ctx *ctx, const void *state, size_t len)
 
 int mr_login_create(struct mr_login **login, const struct mr_login_options *options)
 {
-	if (!login || !options || !options->acceptors || !options->login_handler ||
-	    !options->handler)
+	if (!login || !options || !options->login_handler || !options->handler)
 		return -EINVAL;
 
 	struct mr_login *made = calloc(1, sizeof(*made));

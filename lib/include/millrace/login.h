@@ -13,7 +13,7 @@ struct mr_group;
 struct mr_login;
 
 struct mr_login_options {
-	/* For the master: mr_loop_as_group(mr_net_loop(net, 0)). Task-only loops will also do. */
+	/* NULL: the network's master, or an embedded channel's loop. Task-only loops will do. */
 	struct mr_group *acceptors;
 	/*
 	 * Runs on an acceptor, with any handlers that it adds. It calls mr_login_admit, or refuses

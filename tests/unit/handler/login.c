@@ -1,6 +1,7 @@
 /* Authentication on the master, on simulated hosts. */
 #include <millrace/framers.h>
 #include <millrace/handle.h>
+#include <millrace/handlers.h>
 #include <millrace/login.h>
 
 #include "unit/channel/rig.h"
@@ -87,7 +88,9 @@ static void greet_user(struct mr_ctx *ctx)
 		mr_pause_reads(site->paused = ctx);
 }
 
-static void open_site(struct site *site, unsigned loops, const struct mr_sim_link *link)
+/* An acceptor of 0 is left to the default. */
+static void open_site_on(struct site *site, unsigned loops, unsigned acceptor,
+			 const struct mr_sim_link *link)
 {
 	static const struct mr_handler login = { .on_open = expect_lines, .on_read = read_name };
 	static const struct mr_handler server = { sizeof(struct user), .on_open = greet_user };
@@ -96,7 +99,8 @@ static void open_site(struct site *site, unsigned loops, const struct mr_sim_lin
 	start_by_hand(&site->checker);
 
 	const struct mr_login_options options = {
-		.acceptors = mr_loop_as_group(mr_net_loop(site->world.server, 0)),
+		.acceptors = acceptor ? mr_loop_as_group(mr_net_loop(site->world.server, acceptor))
+				      : NULL,
 		.login_handler = &login,
 		.login_arg = site,
 		.handler = &server,
@@ -107,6 +111,11 @@ static void open_site(struct site *site, unsigned loops, const struct mr_sim_lin
 
 	assert_int_equal(mr_login_create(&site->login, &options), 0);
 	serve(&site->world, &mr_login_gate, site->login);
+}
+
+static void open_site(struct site *site, unsigned loops, const struct mr_sim_link *link)
+{
+	open_site_on(site, loops, 0, link);
 }
 
 static struct mr_login_stats close_site(struct site *site)
@@ -149,6 +158,60 @@ static void r3_the_master_runs_the_login_and_the_workers_all_that_follows(void *
 	assert_int_equal(site.logins_on_master, COUNT_OF(peers));
 	assert_int_equal(site.served_on_workers, COUNT_OF(peers));
 	assert_int_equal(close_site(&site).admitted, COUNT_OF(peers));
+}
+
+static void acceptors_that_are_given_take_the_masters_place(void **state)
+{
+	struct site site;
+	struct peer peer;
+
+	(void)state;
+	open_site_on(&site, 3, 2, NULL);
+	visit(&site, &peer, "ada\n-hi");
+	assert_string_equal(peer.text, "a-hi");
+	assert_int_equal(site.logins_elsewhere, 1);
+	close_site(&site);
+}
+
+static void admit_at_once(struct mr_ctx *ctx)
+{
+	assert_int_equal(mr_login_admit(ctx, NULL, 0), 0);
+}
+
+static struct mr_login *open_door(void)
+{
+	static const struct mr_handler doorman = { .on_open = admit_at_once };
+	const struct mr_login_options options = { .login_handler = &doorman, .handler = &echo };
+	struct mr_login *login;
+
+	assert_int_equal(mr_login_create(&login, &options), 0);
+	return login;
+}
+
+static void a_login_runs_on_an_embedded_channels_own_loop(void **state)
+{
+	struct mr_login *login = open_door();
+
+	add_last(*state, &mr_login_gate, login);
+	feed_text(*state, "hi");
+	expect_written(*state, "hi");
+	assert_int_equal(mr_login_stats(login).admitted, 1);
+	mr_login_destroy(login);
+}
+
+static void a_gate_on_a_pool_lets_nobody_in(void **state)
+{
+	struct mr_login *login = open_door();
+	struct by_hand pool;
+	const struct mr_off_loop options = { &mr_login_gate, login,
+					     .executor = start_by_hand(&pool) };
+
+	assert_int_equal(mr_off_loop_add(mr_embedded_ctx(*state), MR_LAST, &options), 0);
+	do
+		mr_embedded_run(*state);
+	while (run_by_hand(&pool));
+	assert_true(mr_embedded_was_aborted(*state));
+	mr_login_destroy(login);
 }
 
 static void r4_a_refused_flow_is_never_seen_by_the_serving_handler(void **state)
@@ -274,6 +337,9 @@ int run_login_tests(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(r3_the_master_runs_the_login_and_the_workers_all_that_follows),
+		cmocka_unit_test(acceptors_that_are_given_take_the_masters_place),
+		EMBEDDED_TEST(a_login_runs_on_an_embedded_channels_own_loop),
+		EMBEDDED_TEST(a_gate_on_a_pool_lets_nobody_in),
 		cmocka_unit_test(r4_a_refused_flow_is_never_seen_by_the_serving_handler),
 		cmocka_unit_test(r5_the_hand_off_loses_repeats_and_reorders_no_byte),
 		cmocka_unit_test(r6_a_pending_login_holds_up_neither_accepts_nor_channels),
