@@ -189,7 +189,7 @@ int mr_timer_heap_add(struct mr_timer_heap *heap, struct mr_timer *timer)
 			return error;
 		sift_up(heap->entries, heap->end++, new_entry(heap, timer));
 	}
-	mr_counter_add(&heap->count, 1);
+	mr_gauge_add(&heap->count, 1);
 	/* Only an earlier timer can have taken the first slot. */
 	heap->first_deadline_ns = RTE_MIN(heap->first_deadline_ns, timer->deadline_ns);
 	return 0;
@@ -226,7 +226,7 @@ static void leave_stand_in(struct mr_timer_heap *heap, struct mr_timer *timer)
 
 void mr_timer_heap_remove(struct mr_timer_heap *heap, struct mr_timer *timer)
 {
-	mr_counter_add(&heap->count, -1);
+	mr_gauge_add(&heap->count, -1);
 	if (timer->slot != ROOT) {
 		leave_stand_in(heap, timer);
 		return;

@@ -4,7 +4,7 @@
 
 #include <millrace/timer.h>
 
-#include "base/counter.h"
+#include "base/gauge.h"
 
 enum { MR_DEFAULT_MAX_TIMERS = 1 << 24 };
 
@@ -19,7 +19,7 @@ struct mr_timer_heap {
 	uint64_t first_deadline_ns;
 	struct mr_timer_entry *entries;
 	/* Stand-ins do not count. */
-	struct mr_counter count;
+	struct mr_gauge count;
 	uint64_t next_sequence;
 	/* The first slot that is not in use. */
 	uint32_t end;

@@ -19,7 +19,7 @@ void mr_future_init(struct mr_future *future, enum mr_future_kind kind, struct m
 	future->kind = kind;
 	future->loop = loop;
 	future->notice.next = NULL;
-	mr_counter_set(&future->references, 1);
+	mr_gauge_set(&future->references, 1);
 	if (loop)
 		mr_loop_retain(loop);
 }
@@ -71,7 +71,7 @@ int mr_future_create_failed(struct mr_future **future, struct mr_loop *loop, int
 struct mr_future *mr_future_retain(struct mr_future *future)
 {
 	mr_spin_lock(&future->lock);
-	mr_counter_add(&future->references, 1);
+	mr_gauge_add(&future->references, 1);
 	mr_spin_unlock(&future->lock);
 	return future;
 }
@@ -85,7 +85,7 @@ static bool is_pinned(const struct mr_future *future)
 static bool is_sole_user(const struct mr_future *future)
 {
 	return !mr_spinlock_is_held(&future->lock) && !is_pinned(future) &&
-	       mr_counter_get(&future->references) == 1 && !mr_spinlock_is_held(&future->lock);
+	       mr_gauge_get(&future->references) == 1 && !mr_spinlock_is_held(&future->lock);
 }
 
 static bool drop_reference(struct mr_future *future)
@@ -95,12 +95,12 @@ static bool drop_reference(struct mr_future *future)
 	if (is_sole_user(future))
 		return true;
 	mr_spin_lock(&future->lock);
-	was_last = mr_counter_get(&future->references) == 1;
+	was_last = mr_gauge_get(&future->references) == 1;
 	if (was_last && is_pinned(future)) {
 		mr_future_leave_to_pin_and_unlock(future);
 		return false;
 	}
-	mr_counter_add(&future->references, -1);
+	mr_gauge_add(&future->references, -1);
 	mr_spin_unlock(&future->lock);
 	return was_last;
 }
@@ -128,7 +128,7 @@ static __rte_noinline void tell_others_and_unlock(struct mr_future *future)
 	bool has_sleepers = future->has_sleepers;
 
 	future->watch = NULL;
-	mr_counter_add(&future->references, 1);
+	mr_gauge_add(&future->references, 1);
 	mr_spin_unlock(&future->lock);
 	if (has_sleepers)
 		mr_wake(future);

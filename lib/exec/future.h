@@ -5,7 +5,7 @@
 #include <millrace/future.h>
 #include <millrace/task.h>
 
-#include "base/counter.h"
+#include "base/gauge.h"
 #include "base/spinlock.h"
 
 enum mr_future_kind {
@@ -40,7 +40,7 @@ struct mr_future {
 	atomic_bool is_pinned;
 	bool pin_has_reference;
 	int error;
-	struct mr_counter references;
+	struct mr_gauge references;
 	void *value;
 	struct mr_loop *loop;
 	struct mr_future_watch *watch;

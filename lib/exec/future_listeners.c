@@ -170,7 +170,7 @@ void mr_future_notify_and_unlock(struct mr_future *future)
 		run_listeners_pinned(future);
 		deliver_deferred();
 	} else {
-		mr_counter_add(&future->references, 1);
+		mr_gauge_add(&future->references, 1);
 		post_notice_and_unlock(future);
 	}
 }

@@ -146,8 +146,8 @@ void mr_job_cancel_and_unlock(struct mr_job *job, bool interrupt)
 	if (interrupt && job->runner && !job->future.loop)
 		mr_thread_interrupt(job->runner);
 	/* The caller borrows a reference too, unless it is the executor's: then release decides. */
-	if (was_removed && mr_counter_get(&job->future.references) > 1) {
-		mr_counter_add(&job->future.references, -1);
+	if (was_removed && mr_gauge_get(&job->future.references) > 1) {
+		mr_gauge_add(&job->future.references, -1);
 		was_removed = false;
 	}
 	mr_future_complete_and_unlock(&job->future, MR_FUTURE_CANCELLED, -ECANCELED, NULL);
@@ -166,7 +166,7 @@ static struct mr_job *create(struct mr_executor *executor, const struct mr_call 
 		return NULL;
 	loop = ops->next_loop ? ops->next_loop(executor) : NULL;
 	mr_future_init(&job->future, MR_JOB_FUTURE, loop);
-	mr_counter_set(&job->future.references, is_observed ? 2 : 1);
+	mr_gauge_set(&job->future.references, is_observed ? 2 : 1);
 	job->call = (struct mr_call){ call->fn, call->arg, call->release };
 	job->wrapper = (struct mr_call){ call->fn, call->arg, NULL };
 	job->runner = NULL;
@@ -184,7 +184,7 @@ static int conclude(struct mr_job *job, int error, struct mr_future **future)
 {
 	if (error < 0) {
 		job->call.release = NULL;
-		mr_counter_set(&job->future.references, 1);
+		mr_gauge_set(&job->future.references, 1);
 		mr_future_release(&job->future);
 		return error;
 	}

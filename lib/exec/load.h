@@ -7,6 +7,8 @@
 
 #include <millrace/base.h>
 
+#include "base/gauge.h"
+
 #define MR_LOAD_WINDOW_NS (5 * MR_NS_PER_SEC)
 
 struct mr_loop;
@@ -19,7 +21,7 @@ struct mr_peaks {
 };
 
 struct mr_load {
-	uint64_t busy_ns; /* in turns that did some work */
+	struct mr_gauge busy_ns; /* in turns that did some work; any thread may read it */
 	uint64_t turn_began_ns;
 	bool is_turn_open; /* the last turn worked, and the next reading of the clock ends it */
 	bool is_timed;
@@ -48,7 +50,7 @@ static inline void mr_load_close_turn(struct mr_load *load, uint64_t now_ns)
 	uint64_t turn_ns = now_ns - load->turn_began_ns;
 
 	load->is_turn_open = false;
-	load->busy_ns += turn_ns;
+	mr_gauge_add(&load->busy_ns, (int64_t)turn_ns);
 	if (now_ns >= load->window_end_ns)
 		mr_load_advance(load, now_ns);
 	if (turn_ns > load->peaks.turn_ns)

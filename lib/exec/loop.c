@@ -406,11 +406,11 @@ unsigned mr_loop_io_ratio(const struct mr_loop *loop)
 struct mr_loop_stats mr_loop_stats(const struct mr_loop *loop)
 {
 	return (struct mr_loop_stats){
-		.tasks_run = mr_counter_get(&loop->tasks_run),
+		.tasks_run = mr_gauge_get(&loop->tasks_run),
 		.tasks_refused = atomic_load(&loop->tasks_refused),
-		.timers_pending = mr_counter_get(&loop->timers.count),
-		.sleeps = mr_counter_get(&loop->sleeps),
-		.wakeups = mr_counter_get(&loop->wakeups),
-		.wait_set_rebuilds = mr_counter_get(&loop->wait_set_rebuilds),
+		.timers_pending = mr_gauge_get(&loop->timers.count),
+		.sleeps = mr_gauge_get(&loop->sleeps),
+		.wakeups = mr_gauge_get(&loop->wakeups),
+		.wait_set_rebuilds = mr_gauge_get(&loop->wait_set_rebuilds),
 	};
 }

@@ -45,14 +45,14 @@ struct mr_loop {
 	int64_t local_references;
 	unsigned empty_wakeups;
 	bool is_turning, has_closed, is_releasing;
-	struct mr_counter tasks_run, sleeps, wait_set_rebuilds;
+	struct mr_gauge tasks_run, sleeps, wait_set_rebuilds;
 	struct mr_clock stepped_clock;
 	struct mr_load load;
 
 	MR_OWN_LINES _Atomic int64_t shared_references;
 	_Atomic uint64_t tasks_refused;
 	/* Under the lock. */
-	struct mr_counter wakeups;
+	struct mr_gauge wakeups;
 	/* Written before the state says SHUTTING_DOWN. */
 	int64_t quiet_ns;
 	uint64_t shutdown_requested_ns, shutdown_deadline_ns;

@@ -65,7 +65,7 @@ bool mr_loop_sleep(struct mr_loop *loop)
 
 	if (!length_ns || !fall_asleep(loop))
 		return false;
-	mr_counter_add(&loop->sleeps, 1);
+	mr_gauge_add(&loop->sleeps, 1);
 	woke_early = mr_wait_set_wait(&loop->wait_set, length_ns);
 	mr_loop_lock(loop);
 	loop->is_asleep = false;
@@ -91,7 +91,7 @@ void mr_loop_count_empty_wakeup(struct mr_loop *loop)
 	loop->empty_wakeups = 0;
 	error = mr_wait_set_rebuild(&loop->wait_set);
 	if (!error)
-		mr_counter_add(&loop->wait_set_rebuilds, 1);
+		mr_gauge_add(&loop->wait_set_rebuilds, 1);
 	mr_log(MR_LOG_WARNING,
 	       "%s woke %u times in a row for nothing; rebuilding its wait set: %s; read or "
 	       "unwatch descriptors that stay ready",

@@ -8,7 +8,7 @@
 static __rte_noinline void unlock_and_wake_sleeper(struct mr_loop *loop)
 {
 	loop->is_asleep = false;
-	mr_counter_add(&loop->wakeups, 1);
+	mr_gauge_add(&loop->wakeups, 1);
 	/* The task may run, and its owner destroy the loop, as soon as the lock is free. */
 	mr_loop_retain(loop);
 	mr_loop_unlock(loop);

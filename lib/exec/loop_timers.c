@@ -88,7 +88,7 @@ static bool is_full(const struct mr_loop *loop)
 {
 	int64_t to_come = loop->timers_to_come;
 
-	return to_come + (int64_t)mr_counter_get(&loop->timers.count) >= loop->options.max_timers;
+	return to_come + (int64_t)mr_gauge_get(&loop->timers.count) >= loop->options.max_timers;
 }
 
 static int send_to_be_filed(struct mr_loop *loop, struct mr_job *job)
@@ -139,7 +139,7 @@ bool mr_loop_unschedule_job(struct mr_executor *executor, struct mr_job *job)
 	mr_loop_lock(loop);
 	if (!loop->is_sealed) {
 		job->errand.run = remove_errand;
-		mr_counter_add(&job->future.references, 1);
+		mr_gauge_add(&job->future.references, 1);
 		loop->timers_to_come--;
 		mr_task_list_append(&loop->timer_errands, &job->errand);
 	}

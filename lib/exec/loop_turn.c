@@ -119,7 +119,7 @@ static size_t run_tasks(struct mr_loop *loop, size_t most, uint64_t stop_ns)
 		if (is_out_of_time(loop, ++ran, stop_ns))
 			break;
 	}
-	mr_counter_add(&loop->tasks_run, (int64_t)ran);
+	mr_gauge_add(&loop->tasks_run, (int64_t)ran);
 	return ran;
 }
 
@@ -170,7 +170,7 @@ static bool run_timers_and_tasks(struct mr_loop *loop)
 
 static __rte_noinline bool finish_turn_in_shutdown(struct mr_loop *loop)
 {
-	uint64_t tasks_run = mr_counter_get(&loop->tasks_run);
+	uint64_t tasks_run = mr_gauge_get(&loop->tasks_run);
 	bool worked = !loop->has_closed;
 
 	mr_loop_close_once(loop);
@@ -181,7 +181,7 @@ static __rte_noinline bool finish_turn_in_shutdown(struct mr_loop *loop)
 		mr_loop_flush(loop);
 	}
 	/* The quiet period counts from the end of the last task, however long that took. */
-	if (loop->last_task_ns == loop->now_ns || tasks_run != mr_counter_get(&loop->tasks_run))
+	if (loop->last_task_ns == loop->now_ns || tasks_run != mr_gauge_get(&loop->tasks_run))
 		loop->last_task_ns = read_clock(loop);
 	return mr_loop_advance_shutdown(loop) || worked;
 }

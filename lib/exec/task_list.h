@@ -4,12 +4,12 @@
 
 #include <millrace/task.h>
 
-#include "base/counter.h"
+#include "base/gauge.h"
 
 /* Zero is empty. The count may be read without the lock. */
 struct mr_task_list {
 	struct mr_task *first, *last;
-	struct mr_counter count;
+	struct mr_gauge count;
 };
 
 /* The last task of a list points to itself. */
@@ -20,7 +20,7 @@ static inline bool mr_task_is_listed(const struct mr_task *task)
 
 static inline size_t mr_task_list_count(const struct mr_task_list *list)
 {
-	return mr_counter_get(&list->count);
+	return mr_gauge_get(&list->count);
 }
 
 static inline void mr_task_list_append(struct mr_task_list *list, struct mr_task *task)
@@ -31,7 +31,7 @@ static inline void mr_task_list_append(struct mr_task_list *list, struct mr_task
 	else
 		list->first = task;
 	list->last = task;
-	mr_counter_add(&list->count, 1);
+	mr_gauge_add(&list->count, 1);
 }
 
 static inline bool mr_task_list_remove(struct mr_task_list *list, struct mr_task *task)
@@ -52,7 +52,7 @@ static inline bool mr_task_list_remove(struct mr_task_list *list, struct mr_task
 	if (task == list->last)
 		list->last = before;
 	task->next = NULL;
-	mr_counter_add(&list->count, -1);
+	mr_gauge_add(&list->count, -1);
 	return true;
 }
 

@@ -98,12 +98,12 @@ static __rte_noinline int grow_and_enqueue(struct mr_task_queue *queue, struct m
 /* Looks at the consumer's count only when the last look no longer proves that there is room. */
 static bool is_full(struct mr_task_queue *queue)
 {
-	uint64_t added = mr_counter_get(&queue->added);
+	uint64_t added = mr_gauge_get(&queue->added);
 
-	if (likely(added - mr_counter_get(&queue->removed_seen) < queue->limit))
+	if (likely(added - mr_gauge_get(&queue->removed_seen) < queue->limit))
 		return false;
-	mr_counter_set(&queue->removed_seen, mr_counter_get(&queue->removed));
-	return added - mr_counter_get(&queue->removed_seen) >= queue->limit;
+	mr_gauge_set(&queue->removed_seen, mr_gauge_get(&queue->removed));
+	return added - mr_gauge_get(&queue->removed_seen) >= queue->limit;
 }
 
 int mr_task_queue_push(struct mr_task_queue *queue, struct mr_task *task)
@@ -112,7 +112,7 @@ int mr_task_queue_push(struct mr_task_queue *queue, struct mr_task *task)
 		return -EAGAIN;
 	if (unlikely(!enqueue(queue, task)) && grow_and_enqueue(queue, task) < 0)
 		return -ENOMEM;
-	mr_counter_add(&queue->added, 1);
+	mr_gauge_add(&queue->added, 1);
 	return 0;
 }
 
@@ -124,7 +124,7 @@ void mr_task_queue_force(struct mr_task_queue *queue, struct mr_task *task)
 		mr_task_list_append(&queue->overflow, task);
 		queue->is_overflowing = true;
 	}
-	mr_counter_add(&queue->added, 1);
+	mr_gauge_add(&queue->added, 1);
 }
 
 static __rte_noinline void admit_overflow(struct mr_task_queue *queue)
@@ -201,7 +201,7 @@ bool mr_task_queue_remove(struct mr_task_queue *queue, struct mr_task *task)
 		mr_task_list_remove(&queue->overflow, task);
 	queue->is_overflowing = queue->overflow.first != NULL;
 	if (found)
-		mr_counter_add(&queue->removed, 1);
+		mr_gauge_add(&queue->removed, 1);
 	mr_spin_unlock(&queue->lock);
 	return found;
 }

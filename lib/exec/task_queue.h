@@ -23,16 +23,16 @@ struct mr_task_segment;
 struct mr_task_queue {
 	/* The producers', under lock. */
 	MR_OWN_LINES struct mr_spinlock lock;
-	struct mr_counter added;
+	struct mr_gauge added;
 	/* No more than removed, so the producers need not look at that for every task. */
-	struct mr_counter removed_seen;
+	struct mr_gauge removed_seen;
 	size_t limit;
 	struct mr_task_segment *newest;
 	bool is_overflowing;
 	int node;
 
 	/* The consumer's. A task that it adds itself counts as one fewer removed. */
-	MR_OWN_LINES struct mr_counter removed;
+	MR_OWN_LINES struct mr_gauge removed;
 	MR_OWN_LINES struct mr_task_segment *oldest;
 	/* Under lock: forced tasks that the ring had no room for. They follow all that it holds. */
 	struct mr_task_list overflow;
@@ -60,14 +60,14 @@ bool mr_task_queue_remove(struct mr_task_queue *queue, struct mr_task *task);
 /* Consumer, under lock, after a push. Lets mr_task_queue_push_own use the room that is left. */
 static inline void mr_task_queue_share_room(struct mr_task_queue *queue)
 {
-	mr_counter_set(&queue->removed_seen, mr_counter_get(&queue->added) - queue->limit);
+	mr_gauge_set(&queue->removed_seen, mr_gauge_get(&queue->added) - queue->limit);
 }
 
 /* Any thread. */
 static inline size_t mr_task_queue_count(const struct mr_task_queue *queue)
 {
-	uint64_t removed = mr_counter_get(&queue->removed);
-	int64_t count = (int64_t)(mr_counter_get(&queue->added) - removed);
+	uint64_t removed = mr_gauge_get(&queue->removed);
+	int64_t count = (int64_t)(mr_gauge_get(&queue->added) - removed);
 
 	/* A task can be taken a moment before it is counted in. */
 	return count > 0 ? (size_t)count : 0;
@@ -85,14 +85,14 @@ static inline unsigned mr_task_queue_fetched(const struct mr_task_queue *queue)
  */
 static inline bool mr_task_queue_push_own(struct mr_task_queue *queue, struct mr_task *task)
 {
-	uint64_t removed = mr_counter_get(&queue->removed);
+	uint64_t removed = mr_gauge_get(&queue->removed);
 	unsigned fetched = mr_task_queue_fetched(queue);
 
-	if (mr_counter_get(&queue->added) - removed != fetched || fetched == MR_FETCHED_SLOTS ||
-	    removed == mr_counter_get(&queue->removed_seen) || fetched >= queue->limit)
+	if (mr_gauge_get(&queue->added) - removed != fetched || fetched == MR_FETCHED_SLOTS ||
+	    removed == mr_gauge_get(&queue->removed_seen) || fetched >= queue->limit)
 		return false;
 	queue->fetched[queue->fetched_end++ % MR_FETCHED_SLOTS] = task;
-	mr_counter_set(&queue->removed, removed - 1);
+	mr_gauge_set(&queue->removed, removed - 1);
 	return true;
 }
 
@@ -111,7 +111,7 @@ static inline struct mr_task *mr_task_queue_pop(struct mr_task_queue *queue)
 
 	if (task) {
 		queue->fetched_next++;
-		mr_counter_add(&queue->removed, 1);
+		mr_gauge_add(&queue->removed, 1);
 	}
 	return task;
 }

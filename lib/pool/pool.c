@@ -182,7 +182,7 @@ struct mr_pool_stats mr_pool_stats(struct mr_pool *pool)
 	mr_pool_lock(pool);
 	stats = (struct mr_pool_stats){
 		.workers = mr_pool_worker_count(pool),
-		.idle_workers = (unsigned)mr_counter_get(&pool->idle_count),
+		.idle_workers = (unsigned)mr_gauge_get(&pool->idle_count),
 		.most_workers = pool->most_workers,
 		.queued = mr_pool_queued(pool),
 		.completed = pool->completed_by_retired,
@@ -190,7 +190,7 @@ struct mr_pool_stats mr_pool_stats(struct mr_pool *pool)
 	};
 	for (struct mr_list *link = pool->workers.next; link != &pool->workers; link = link->next)
 		stats.completed +=
-			mr_counter_get(&MR_CONTAINER_OF(link, struct mr_worker, link)->completed);
+			mr_gauge_get(&MR_CONTAINER_OF(link, struct mr_worker, link)->completed);
 	mr_pool_unlock(pool);
 	return stats;
 }

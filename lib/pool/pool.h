@@ -16,7 +16,7 @@ struct mr_deque;
 
 struct mr_worker {
 	struct mr_pool *pool;
-	struct mr_counter completed;
+	struct mr_gauge completed;
 	/* Given when the worker is made, or while it idles. */
 	struct mr_task *handed;
 	struct mr_deque *deque;
@@ -60,7 +60,7 @@ struct mr_pool {
 
 	/* Under the lock. Idle workers are woken latest first, so that the others can time out. */
 	MR_OWN_LINES struct mr_list idle;
-	struct mr_counter idle_count;
+	struct mr_gauge idle_count;
 	/* The one worker that is awake and looking for work. While there is one, none is woken. */
 	_Atomic(struct mr_worker *) searcher;
 	/* The one idle worker that is waiting for a deadline. */
@@ -117,7 +117,7 @@ static inline bool mr_pool_is_short(const struct mr_pool *pool)
 
 static inline size_t mr_pool_queued(const struct mr_pool *pool)
 {
-	return mr_task_queue_count(&pool->tasks) + mr_counter_get(&pool->timers.count);
+	return mr_task_queue_count(&pool->tasks) + mr_gauge_get(&pool->timers.count);
 }
 
 static inline bool mr_pool_runs_caller(const struct mr_pool *pool)

@@ -156,8 +156,7 @@ static bool search(struct mr_worker *worker)
 static bool is_finished(const struct mr_pool *pool)
 {
 	return mr_pool_is_shutdown(pool) &&
-	       (!pool->deques ||
-		mr_counter_get(&pool->idle_count) + 1 == mr_pool_worker_count(pool));
+	       (!pool->deques || mr_gauge_get(&pool->idle_count) + 1 == mr_pool_worker_count(pool));
 }
 
 /* Returns false if the worker has retired. */

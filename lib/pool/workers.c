@@ -21,7 +21,7 @@ struct mr_worker *mr_pool_rouse(struct mr_pool *pool, struct mr_worker *worker)
 	if (!worker || !atomic_load(&worker->is_idle))
 		return NULL;
 	mr_list_remove(&worker->idle_link);
-	mr_counter_add(&pool->idle_count, -1);
+	mr_gauge_add(&pool->idle_count, -1);
 	atomic_store(&worker->is_idle, false);
 	return worker;
 }
@@ -49,7 +49,7 @@ bool mr_worker_idle(struct mr_worker *worker, uint64_t deadline_ns)
 	int error;
 
 	mr_list_append(&pool->idle, &worker->idle_link);
-	mr_counter_add(&pool->idle_count, 1);
+	mr_gauge_add(&pool->idle_count, 1);
 	atomic_store(&worker->is_idle, true);
 	mr_pool_unlock(pool);
 	error = mr_wait(&(struct mr_wait){ worker, is_needed, worker, pool->options.clock,
@@ -80,7 +80,7 @@ struct mr_task *mr_worker_retire(struct mr_worker *worker)
 	atomic_fetch_sub(&pool->control, 1);
 	mr_list_remove(&worker->link);
 	mr_worker_give_up_deque(worker);
-	pool->completed_by_retired += mr_counter_get(&worker->completed);
+	pool->completed_by_retired += mr_gauge_get(&worker->completed);
 	/* Each joins the one before, so joining the last is enough to know that all have gone. */
 	worker->has_retired = true;
 	worker->has_predecessor = pool->has_retired_thread;
@@ -117,7 +117,7 @@ static void run_task(struct mr_worker *worker, struct mr_task *task)
 	error = mr_task_run(task, pool->name);
 	if (options->after_task)
 		options->after_task(task, error, options->arg);
-	mr_counter_add(&worker->completed, 1);
+	mr_gauge_add(&worker->completed, 1);
 }
 
 static __rte_noinline void run_until_retired(struct mr_worker *worker)
@@ -149,7 +149,7 @@ static void replace_lost(struct mr_worker *worker)
 
 	mr_log(MR_LOG_WARNING, "a task ended %s; return from tasks instead", mr_thread_name());
 	mr_job_abandon_running();
-	mr_counter_add(&worker->completed, 1);
+	mr_gauge_add(&worker->completed, 1);
 	pthread_mutex_lock(&pool->mutex);
 	mr_pool_lock(pool);
 	mr_worker_retire(worker);

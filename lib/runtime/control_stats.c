@@ -38,7 +38,7 @@ static void read_loop(void *arg)
 	struct mr_load *load = mr_loop_load(mr_loop_current());
 
 	reading->now_ns = load->turn_began_ns;
-	reading->busy_ns = load->busy_ns;
+	reading->busy_ns = mr_gauge_get(&load->busy_ns);
 	reading->peaks = mr_load_peaks(load, reading->now_ns);
 	if (reading->timed_seconds)
 		mr_load_time_callbacks(load,

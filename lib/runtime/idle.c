@@ -12,11 +12,9 @@
 /* A ring that ran out of buffers is refilled only by polling, and raises no interrupt. */
 #define NAP_WITH_INTERRUPTS_NS (100 * MR_NS_PER_MS)
 
-void mr_idler_init(struct mr_idler *idler, struct mr_host *host, unsigned loop,
-		   struct mr_busy_meter *meter)
+void mr_idler_init(struct mr_idler *idler, struct mr_host *host, unsigned loop)
 {
-	*idler =
-		(struct mr_idler){ .host = host, .stack = host->net->stacks[loop], .meter = meter };
+	*idler = (struct mr_idler){ .host = host, .stack = host->net->stacks[loop] };
 	host->net->loops_sleep = true;
 }
 
@@ -84,8 +82,6 @@ int mr_idler_select(struct mr_loop *loop, void *arg)
 	/* What a task or a timer has sent is likely to be answered. */
 	uint64_t work = stack->work_done + stack->counters.values[MR_TX_FRAMES];
 
-	if (idler->meter)
-		mr_busy_meter_select(loop, idler->meter);
 	if (work != idler->seen_work || (idler->is_armed && was_roused(idler))) {
 		idler->seen_work = work;
 		idler->worked_at_ns = now_ns;
@@ -100,8 +96,5 @@ int mr_idler_select(struct mr_loop *loop, void *arg)
 		return MR_SELECT_BUSY_WAIT;
 	}
 	stack->poll_by_ns = now_ns + nap_ns(idler, now_ns - idler->worked_at_ns);
-	/* The meter must not take a sleep for work. */
-	if (idler->meter)
-		idler->meter->turn_began_ns = 0;
 	return MR_SELECT_SLEEP;
 }

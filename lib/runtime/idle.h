@@ -2,7 +2,6 @@
 #ifndef MR_RUNTIME_IDLE_H
 #define MR_RUNTIME_IDLE_H
 
-#include "runtime/busy.h"
 #include "runtime/host.h"
 
 struct mr_idler {
@@ -10,14 +9,12 @@ struct mr_idler {
 	char apart[RTE_CACHE_LINE_SIZE];
 	struct mr_host *host;
 	struct mr_stack *stack;
-	struct mr_busy_meter *meter;
 	uint64_t seen_work, worked_at_ns;
 	bool is_armed, has_interrupts;
 };
 
-/* Before the loop is created. Borrows host, and meter, which may be NULL. */
-void mr_idler_init(struct mr_idler *idler, struct mr_host *host, unsigned loop,
-		   struct mr_busy_meter *meter);
+/* Before the loop is created. Borrows host. */
+void mr_idler_init(struct mr_idler *idler, struct mr_host *host, unsigned loop);
 
 /* An mr_select_strategy, whose arg is the idler. */
 int mr_idler_select(struct mr_loop *loop, void *arg);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "exec/load.h"
+
 /* Workers print too, so each line is written under the stream's lock. */
 static void begin_line(FILE *out)
 {
@@ -47,14 +49,18 @@ static struct mr_counters read_totals(const struct mr_net *net)
 	return totals;
 }
 
+static uint64_t busy_ns_of(const struct mr_net *net, unsigned loop)
+{
+	return mr_gauge_get(&mr_loop_load(mr_net_loop(net, loop))->busy_ns);
+}
+
 /* The most that any loop has worked since the last call. */
-static uint64_t take_busiest_ns(const struct mr_net *net, const struct mr_busy_meter *meters,
-				struct mr_rates *last)
+static uint64_t take_busiest_ns(const struct mr_net *net, struct mr_rates *last)
 {
 	uint64_t most_ns = 0;
 
 	for (unsigned loop = 0; loop < mr_net_loop_count(net); loop++) {
-		uint64_t busy_ns = meters[loop].busy_ns;
+		uint64_t busy_ns = busy_ns_of(net, loop);
 
 		if (busy_ns - last->busy_ns[loop] > most_ns)
 			most_ns = busy_ns - last->busy_ns[loop];
@@ -63,8 +69,7 @@ static uint64_t take_busiest_ns(const struct mr_net *net, const struct mr_busy_m
 	return most_ns;
 }
 
-void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
-		     struct mr_rates *last, uint64_t now_ns)
+void mr_report_rates(FILE *out, const struct mr_net *net, struct mr_rates *last, uint64_t now_ns)
 {
 	const struct mr_counters totals = read_totals(net);
 	double seconds = (double)(now_ns - last->at_ns) / MR_NS_PER_SEC;
@@ -86,7 +91,7 @@ void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_m
 		rate[MR_TX_BYTES] * 8e-6, mr_net_open_conns(net),
 		rate[MR_TCP_ACCEPTED] + rate[MR_TCP_CONNECTED], rate[MR_TCP_RETRANSMITS], drops);
 	fprintf(out, ", busiest lcore %.1f%%",
-		(double)take_busiest_ns(net, meters, last) / MR_NS_PER_SEC / seconds * 100);
+		(double)take_busiest_ns(net, last) / MR_NS_PER_SEC / seconds * 100);
 	end_line(out);
 }
 
@@ -97,8 +102,7 @@ const char *mr_report_role(unsigned loop, unsigned loop_count)
 	return loop == MR_MASTER ? "master" : "worker";
 }
 
-void mr_report_counters(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
-			const unsigned *lcores)
+void mr_report_counters(FILE *out, const struct mr_net *net, const unsigned *lcores)
 {
 	unsigned loop_count = mr_net_loop_count(net);
 	struct mr_counters counters;
@@ -111,8 +115,7 @@ void mr_report_counters(FILE *out, const struct mr_net *net, const struct mr_bus
 			if (counters.values[i])
 				fprintf(out, " %s=%" PRIu64, mr_counter_name(i),
 					counters.values[i]);
-		if (meters[loop].busy_ns)
-			fprintf(out, " busy_ns=%" PRIu64, meters[loop].busy_ns);
+		fprintf(out, " busy_ns=%" PRIu64, busy_ns_of(net, loop));
 		end_line(out);
 	}
 }

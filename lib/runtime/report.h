@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-#include "runtime/busy.h"
 #include "runtime/host.h"
 
 /* The totals when rates were last printed. */
@@ -17,10 +16,8 @@ struct mr_rates {
 const char *mr_report_role(unsigned loop, unsigned loop_count);
 void mr_report_ready(FILE *out, const struct mr_host *host, const struct mr_host_setup *setup,
 		     uint16_t port);
-void mr_report_rates(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
-		     struct mr_rates *last, uint64_t now_ns);
-void mr_report_counters(FILE *out, const struct mr_net *net, const struct mr_busy_meter *meters,
-			const unsigned *lcores);
+void mr_report_rates(FILE *out, const struct mr_net *net, struct mr_rates *last, uint64_t now_ns);
+void mr_report_counters(FILE *out, const struct mr_net *net, const unsigned *lcores);
 void mr_report_buffers(FILE *out, struct mr_buffer_census census);
 
 #endif

@@ -31,7 +31,6 @@ struct mr_runtime {
 	struct mr_idler idlers[MR_MAX_LOOPS];
 	unsigned loop_count;
 	struct mr_group *workers;
-	struct mr_busy_meter meters[MR_MAX_LOOPS];
 	FILE *out;
 	atomic_bool stop_asked;
 
@@ -95,14 +94,11 @@ static int create_loop(struct mr_runtime *runtime, unsigned index)
 		.lcore = lcore,
 		.has_numa_node = true,
 		.numa_node = rte_lcore_to_socket_id(lcore),
-		.strategy = runtime->settings.stats ? mr_busy_meter_select : NULL,
-		.arg = &runtime->meters[index],
 		.yield_when_idle = mr_lcore_shares_cpu(lcore),
 	};
 
 	if (runtime->settings.sleeps) {
-		mr_idler_init(&runtime->idlers[index], &runtime->host, index,
-			      runtime->settings.stats ? &runtime->meters[index] : NULL);
+		mr_idler_init(&runtime->idlers[index], &runtime->host, index);
 		options.strategy = mr_idler_select;
 		options.arg = &runtime->idlers[index];
 	}
@@ -227,8 +223,7 @@ static int tick(struct mr_task *task)
 
 	mr_port_watch_tick(&runtime->port_watch, now_ns);
 	if (runtime->settings.stats && now_ns >= runtime->rates.at_ns + MR_NS_PER_SEC)
-		mr_report_rates(runtime->out, runtime->host.net, runtime->meters, &runtime->rates,
-				now_ns);
+		mr_report_rates(runtime->out, runtime->host.net, &runtime->rates, now_ns);
 	advance_shutdown(runtime, now_ns);
 	return mr_loop_is_shutdown(master) ? 0 : mr_timer_start(master, &runtime->tick, TICK_NS);
 }
@@ -251,6 +246,10 @@ static void end_loops(struct mr_runtime *runtime)
 		mr_loop_shutdown(runtime->loops[i]);
 	for (unsigned i = 1; i < runtime->loop_count; i++)
 		mr_loop_await_termination(runtime->loops[i], MR_FOREVER);
+}
+
+static void destroy_loops(struct mr_runtime *runtime)
+{
 	if (runtime->workers)
 		mr_group_destroy(runtime->workers);
 	for (unsigned i = 0; i < runtime->loop_count; i++)
@@ -262,8 +261,8 @@ static int finish(struct mr_runtime *runtime, bool report)
 	mr_control_stop();
 	end_loops(runtime);
 	if (report)
-		mr_report_counters(runtime->out, runtime->host.net, runtime->meters,
-				   runtime->setup.lcores);
+		mr_report_counters(runtime->out, runtime->host.net, runtime->setup.lcores);
+	destroy_loops(runtime);
 
 	int err = mr_host_close(&runtime->host);
 	struct mr_buffer_census census = mr_host_free(&runtime->host);

@@ -216,7 +216,7 @@ static void a_full_heap_has_room_for_each_timer_that_is_removed(void **state)
 	for (size_t removed = 1; removed <= 4; removed++) {
 		for (size_t i = 1; i <= removed; i++)
 			mr_timer_heap_remove(&heap, &timers[ITEMS - i]);
-		assert_int_equal(mr_counter_get(&heap.count), ITEMS - removed);
+		assert_int_equal(mr_gauge_get(&heap.count), ITEMS - removed);
 		for (size_t i = 1; i <= removed; i++)
 			assert_ok(mr_timer_heap_add(&heap, &timers[ITEMS - i]));
 		assert_int_equal(mr_timer_heap_add(&heap, &timers[ITEMS]), -EAGAIN);
