@@ -98,7 +98,9 @@ static void play(struct scenario *scenario)
 
 void scenario_run(const struct scenario_options *options, struct scenario_result *result)
 {
-	struct scenario scenario = { .world = { options, result, { ~options->seed } } };
+	struct scenario scenario = {
+		.world = { .options = options, .result = result, .random = { ~options->seed } }
+	};
 
 	*result = (struct scenario_result){ 0 };
 	if (world_build(&scenario.world))

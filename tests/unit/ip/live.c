@@ -94,7 +94,8 @@ static void toggle_address(struct model *model, unsigned subnet)
 static void change_route(struct model *model, enum mr_ip_action action, unsigned length,
 			 unsigned subnet)
 {
-	const struct mr_ip_entry entry = { .at = { host.far, (host.v6 ? 120 : 26) + length },
+	const struct mr_ip_entry entry = { .at = { .addr = host.far,
+						   .prefix_len = (host.v6 ? 120 : 26) + length },
 					   .gateway = in_subnet(subnet, 1).addr };
 	bool works = action == MR_IP_DELETE
 			     ? model->via[length] == (int)subnet
