@@ -59,11 +59,11 @@ static void only_turns_that_work_are_busy_and_peaks_fade(void **state)
 	(void)state;
 	assert_int_equal(mr_timer_start_at(loop, &timer, 100 * MS), 0);
 	mr_loop_turn(loop, 50 * MS);
-	assert_int_equal(loop->load.busy_ns, 0);
+	assert_int_equal(mr_gauge_get(&loop->load.busy_ns), 0);
 	mr_loop_turn(loop, 130 * MS);
 	io_ns = 2 * MS;
 	mr_loop_turn(loop, 500 * MS);
-	assert_int_equal(loop->load.busy_ns, 9 * MS);
+	assert_int_equal(mr_gauge_get(&loop->load.busy_ns), 9 * MS);
 
 	struct mr_peaks peaks = mr_load_peaks(&loop->load, 130 * MS + MR_LOAD_WINDOW_NS * 3 / 2);
 
