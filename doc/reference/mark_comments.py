@@ -22,6 +22,12 @@ def marked(item: str) -> str:
     return COMMENT.sub(mark, item)
 
 
+def separated(item: str) -> list[str]:
+    """Some releases of doxygen see only the last name of `extern T a, b;`."""
+    found = re.fullmatch(r"(extern [\w ]+ )(\w+(?:,\s+\w+)+);\n", item)
+    return [f"{found[1]}{name.strip()};\n" for name in found[2].split(",")] if found else [item]
+
+
 def convert(header: str) -> str:
     opening = COMMENT.match(header)
     if not opening:
@@ -34,7 +40,7 @@ def convert(header: str) -> str:
         if item.startswith("/*"):
             comment = marked(item)
         elif item.strip():
-            parts.append(comment + marked(item))
+            parts += [comment + marked(declaration) for declaration in separated(item)]
         else:
             comment = ""
     return "\n".join(parts)
