@@ -23,7 +23,7 @@ def marked(item: str) -> str:
 
 
 def separated(item: str) -> list[str]:
-    """Some releases of doxygen see only the last name of `extern T a, b;`."""
+    """Doxygen sees only the last name of `extern T a, b;`."""
     found = re.fullmatch(r"(extern [\w ]+ )(\w+(?:,\s+\w+)+);\n", item)
     return [f"{found[1]}{name.strip()};\n" for name in found[2].split(",")] if found else [item]
 
