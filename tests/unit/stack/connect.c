@@ -1,5 +1,6 @@
 /* Outgoing flows: their source ports, their loops, and the errors that they hear. */
 #include <netinet/in.h>
+#include <stdlib.h>
 
 #include <millrace/loop.h>
 
