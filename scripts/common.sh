@@ -111,9 +111,11 @@ library_packages() {
 	printf '%s\n' "${BASE_PACKAGES[@]}" | grep -- '-dev$' | sort -u
 }
 
-# copy_checkout FOLDER: everything but builds and history, with its times.
+# copy_checkout FOLDER: everything but builds and history. A file that differs gets the time of
+# the copy, so that a build kept in FOLDER sees the change however old it is.
 copy_checkout() {
-	tar -c --anchored --exclude='./build*' --exclude=./.git . | tar -x --no-same-owner -C "$1"
+	need_packages rsync
+	rsync --recursive --links --perms --checksum --delete --exclude='/build*' --exclude=/.git . "$1"
 }
 
 # Shows a command's output only if it fails.
