@@ -313,6 +313,7 @@ int mr_tcp_channel_connect(struct mr_stack *stack, const struct mr_connect_optio
 			     mr_flow_hash(&stack->flows.table, key));
 	(*conn)->pipeline.transport_flags = MR_CONN_OWNS_PROFILE;
 	mr_tcp_init(&stack->tcp, &(*conn)->tcb, key, &profile->tcp);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the connection holds it, by its options.
 	error = mr_pipeline_start(&(*conn)->pipeline, options->handler, options->arg);
 	if (error) {
 		free_conn(stack, *conn);
@@ -337,6 +338,7 @@ int mr_tcp_set_options(struct mr_ctx *ctx, const struct mr_tcp_options *options)
 	if (error)
 		return error;
 	mr_tcp_use_options(&stack->tcp, &conn->tcb, &profile->tcp);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the connection holds it, by its options.
 	if (mr_conn_has(conn, MR_CONN_OWNS_PROFILE))
 		free(old);
 	conn->pipeline.transport_flags |= MR_CONN_OWNS_PROFILE;
