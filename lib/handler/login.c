@@ -23,7 +23,7 @@ struct gate {
 	struct mr_ctx *ctx;
 	struct mr_timer timer;
 	struct mr_mail held;
-	bool is_pending, is_admitted;
+	bool is_pending, is_admitted, holds_eof;
 };
 
 static void decide(struct gate *gate, _Atomic uint64_t *outcome)
@@ -52,7 +52,9 @@ static void let_through(struct mr_ctx *ctx)
 
 	if (!gate->is_admitted)
 		return;
-	while (!mr_is_paused_after(ctx) && mr_mail_take(&gate->held, &letter)) {
+	/* Once the stream has ended the channel may end too, so nothing can be kept for later. */
+	while ((gate->holds_eof || !mr_is_paused_after(ctx)) &&
+	       mr_mail_take(&gate->held, &letter)) {
 		mr_letter_deliver(&letter, ctx);
 		if (letter.kind == MR_LETTER_READ)
 			mr_fire_read_complete(ctx);
@@ -65,6 +67,7 @@ static void let_through(struct mr_ctx *ctx)
 
 static void keep(struct gate *gate, struct mr_letter letter)
 {
+	gate->holds_eof |= letter.kind == MR_LETTER_EOF;
 	if (mr_mail_post(&gate->held, letter) < 0)
 		mr_abort(gate->ctx);
 }
@@ -164,10 +167,12 @@ static void hold_eof(struct mr_ctx *ctx)
 {
 	struct gate *gate = mr_ctx_state(ctx);
 
-	if (gate->is_admitted)
-		keep(gate, (struct mr_letter){ .kind = MR_LETTER_EOF });
-	else
+	if (!gate->is_admitted) {
 		mr_close(ctx);
+		return;
+	}
+	keep(gate, (struct mr_letter){ .kind = MR_LETTER_EOF });
+	let_through(ctx);
 }
 
 static void end(struct mr_ctx *ctx)

@@ -13,6 +13,7 @@ struct site {
 	struct by_hand checker;
 	unsigned logins_on_master, logins_elsewhere, served_on_workers, served_elsewhere;
 	struct mr_ctx *paused;
+	size_t bytes_after_quit;
 };
 
 struct user {
@@ -46,7 +47,9 @@ static void admit_after_check(struct mr_ctx *ctx, void *site, int error, void *r
 		admit(ctx, 's');
 }
 
-/* A name's first letter says what happens: s is checked slowly, n refused, p paused by its server.
+/*
+ * A name's first letter says what happens: s is checked slowly, n refused, p paused by its server,
+ * and q paused and told that nothing more will come.
  */
 static void read_name(struct mr_ctx *ctx, struct mr_buf *line)
 {
@@ -74,8 +77,15 @@ static void expect_lines(struct mr_ctx *ctx)
 	assert_int_equal(mr_line_framer_add(ctx, MR_BEFORE, 64, NULL), 0);
 }
 
+static void count_bytes(struct mr_ctx *ctx, struct mr_buf *buf)
+{
+	((struct site *)mr_ctx_arg(ctx))->bytes_after_quit += mr_buf_len(buf);
+	mr_buf_free(buf);
+}
+
 static void greet_user(struct mr_ctx *ctx)
 {
+	static const struct mr_handler counter = { .on_read = count_bytes };
 	const struct user *user = mr_ctx_state(ctx);
 	struct site *site = mr_ctx_arg(ctx);
 
@@ -83,8 +93,10 @@ static void greet_user(struct mr_ctx *ctx)
 	assert_int_equal(mr_login_admit(ctx, NULL, 0), -EINVAL);
 	mr_write_bytes(ctx, &user->initial, 1);
 	mr_flush(ctx);
-	mr_handler_add(ctx, MR_LAST, &echo, NULL, NULL);
-	if (user->initial == 'p')
+	mr_handler_add(ctx, MR_LAST, user->initial == 'q' ? &counter : &echo, site, NULL);
+	if (user->initial == 'q')
+		mr_shutdown_output(ctx);
+	if (user->initial == 'p' || user->initial == 'q')
 		mr_pause_reads(site->paused = ctx);
 }
 
@@ -284,6 +296,30 @@ static void r5_the_hand_off_loses_repeats_and_reorders_no_byte(void **state)
 		send_across_hand_off(&random, names[round % 3], 1 + round % 4);
 }
 
+static void quit_at_once(struct mr_ctx *ctx)
+{
+	mr_write_bytes(ctx, "quit\nhello", 10);
+	mr_shutdown_output(ctx);
+}
+
+static void bytes_at_the_gate_outlive_a_connection_that_both_ends_have_finished(void **state)
+{
+	struct site site;
+	struct peer peer;
+
+	(void)state;
+	open_site(&site, 2, NULL);
+	visit(&site, &peer, "");
+	peer_do(&peer, quit_at_once);
+	run_ms(&site.world, 100);
+	assert_int_equal(peer.closes, 1);
+	assert_int_equal(site.bytes_after_quit, 0);
+	mr_sim_call(site.world.sim, mr_ctx_loop(site.paused), resume, site.paused);
+	run_ms(&site.world, 100);
+	assert_int_equal(site.bytes_after_quit, 5);
+	close_site(&site);
+}
+
 static void r6_a_pending_login_holds_up_neither_accepts_nor_channels(void **state)
 {
 	struct peer before, slow, silent, after;
@@ -342,6 +378,8 @@ int run_login_tests(void)
 		EMBEDDED_TEST(a_gate_on_a_pool_lets_nobody_in),
 		cmocka_unit_test(r4_a_refused_flow_is_never_seen_by_the_serving_handler),
 		cmocka_unit_test(r5_the_hand_off_loses_repeats_and_reorders_no_byte),
+		cmocka_unit_test(
+			bytes_at_the_gate_outlive_a_connection_that_both_ends_have_finished),
 		cmocka_unit_test(r6_a_pending_login_holds_up_neither_accepts_nor_channels),
 		cmocka_unit_test(pending_flows_are_bounded_in_number_and_in_time),
 	};
