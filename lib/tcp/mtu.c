@@ -10,7 +10,7 @@
 #define GUESS_CHECKED_WITHIN_S 10
 #define LEAST_MTU_V4 296
 #define LEAST_MTU_V6 1280
-#define TIMEOUTS_PER_STEP 2
+#define TIMEOUTS_TO_SUSPECT 2
 #define PASSES_ANYWHERE_BYTES (LEAST_MTU_V4 - 40 - MR_TIMESTAMPS_BYTES)
 
 static uint16_t mss_for(const struct mr_tcb *tcb, int largest)
@@ -59,7 +59,7 @@ void mr_mtu_suspect_black_hole(struct mr_tcp_host *host, struct mr_tcb *tcb)
 	static const uint16_t likely_mtus[] = { 1500, 1280, 576, LEAST_MTU_V4 };
 
 	/* Size is not to blame for the loss of what would pass anywhere, or for a shut window. */
-	if (tcb->retries % TIMEOUTS_PER_STEP || mr_tcb_flight(tcb) <= PASSES_ANYWHERE_BYTES ||
+	if (tcb->retries < TIMEOUTS_TO_SUSPECT || mr_tcb_flight(tcb) <= PASSES_ANYWHERE_BYTES ||
 	    !tcb->snd_wnd)
 		return;
 	/* An outage looks the same, so the guess stands only once the full size fails again. */
