@@ -3,6 +3,10 @@ if not cmocka.found()
   subdir_done()
 endif
 
+if not get_option('tests_lto')
+  millrace = millrace_quick
+endif
+
 subdir('support')
 
 # Each folder adds `name: sources`. A name becomes the program tests/test_NAME.

@@ -79,7 +79,7 @@ SANITIZED = ["-Doptimization=1", "-Db_lundef=false"]
 # Without the last option, UBSan prints what it finds and the program passes.
 ADDRESS = [*SANITIZED, "-Db_sanitize=address,undefined", "-Dc_args=-fno-sanitize-recover=all"]
 
-PLAIN = Build("plain")
+PLAIN = Build("plain", ["-Dtests_lto=false"])
 ASAN = Build("asan", ADDRESS)
 TSAN = Build("tsan", [*SANITIZED, "-Db_sanitize=thread"])
 FUZZ = Build("fuzz", [*ADDRESS[:-1], f"{ADDRESS[-1]} -fsanitize=fuzzer-no-link"], "clang")
