@@ -1,6 +1,7 @@
-"""l4echo on one core over memif, beside a stateless reflector and the kernel's epoll."""
+"""l4echo on one core over memif, beside a reflector, the kernel's epoll and any --peer."""
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
 from echo_rig import LOAD_MB, SERVER_MB, Rig, Sample, Workload, most_kernel_connections
@@ -48,6 +49,12 @@ CASES = [
 ]
 
 
+def fill_in(command: list[str], work: Workload, eal: list[str]) -> list[str]:
+    words = [word.replace("{vdev}", eal[-1]).replace("{conns}", str(work.conns))
+             for word in command]
+    return [part for word in words for part in (eal if word == "{eal}" else [word])]
+
+
 def placed(samples: list[Sample], placement: str) -> list[Sample]:
     return [sample for sample in samples if sample["placement"] == placement]
 
@@ -84,6 +91,9 @@ class Echo:
     def __init__(self, bench: Bench) -> None:
         self.rig = Rig(bench)
         self.l4echo = bench.program("apps/l4echo/l4echo")
+        self.peers = bench.peers
+        if taken := self.peers.keys() & {OURS, REFLECTOR, KERNEL}:
+            raise BenchError(f"--peer {taken.pop()}: that name is in use; choose another")
         self.seconds = bench.seconds or 3.0
         self.repeat = bench.repeat or 3
         self.pages = "hugepages" if self.rig.hugepages else "no hugepages"
@@ -100,11 +110,15 @@ class Echo:
 
     def timed_rows(self, case: Case) -> Iterator[Row]:
         rig, work = self.rig, case.work
-        contenders = {
+        contenders: dict[str, Callable[[], Sample]] = {
             OURS: lambda: self.ours(work, self.seconds),
             REFLECTOR: lambda: rig.over_memif(lambda eal: [rig.programs["reflect"], *eal], work,
                                               self.seconds),
         }
+        if work.mode != "udp":
+            for name, command in self.peers.items():
+                contenders[name] = partial(rig.over_memif, partial(fill_in, command, work), work,
+                                           self.seconds)
         if work.conns <= most_kernel_connections():
             contenders[KERNEL] = lambda: rig.over_loopback(work, self.seconds)
         else:

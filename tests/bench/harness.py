@@ -58,6 +58,8 @@ class Bench:
     # None where the user left the choice to the suite.
     seconds: float | None
     repeat: int | None
+    # Outside echo servers: each one's command, by name.
+    peers: dict[str, list[str]] = field(default_factory=dict)
 
     def wants(self, case: str, by_default: bool = True) -> bool:
         """Whether --case selects this case, or without --case, `by_default`."""

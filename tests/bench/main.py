@@ -3,10 +3,12 @@ import argparse
 import importlib
 import json
 import math
+import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
 
+import chart
 from harness import ROOT, Bench, BenchError, Row, note
 
 COLUMNS = "{:<10} {:<44} {:<8} {:>10} {:>10}  {:<16} {:>6}  {}"
@@ -16,6 +18,18 @@ HEADINGS = ("suite", "case", "unit", "ours", "peer", "peer_name", "ratio", "")
 def find_suites() -> dict[str, ModuleType]:
     return {path.stem.removesuffix("_suite"): importlib.import_module(path.stem)
             for path in sorted(Path(__file__).parent.glob("*_suite.py"))}
+
+
+def parse_peer(text: str) -> tuple[str, list[str]]:
+    name, _, command = text.partition("=")
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text}: {error}") from error
+    if not name.strip() or not any(mark in command for mark in ("{eal}", "{vdev}")):
+        raise argparse.ArgumentTypeError(
+            f"{text}: give NAME=COMMAND, with {{eal}} or {{vdev}} in the command")
+    return name.strip(), words
 
 
 def parse_arguments(suites: dict[str, ModuleType]) -> argparse.Namespace:
@@ -32,6 +46,13 @@ def parse_arguments(suites: dict[str, ModuleType]) -> argparse.Namespace:
                         help="only cases whose name contains this shell pattern; may repeat")
     parser.add_argument("--seconds", type=float, help="length of each measurement")
     parser.add_argument("--repeat", type=int, help="measurements to take the median of")
+    parser.add_argument("--peer", action="append", default=[], type=parse_peer,
+                        metavar="NAME=COMMAND",
+                        help="another echo server for the echo suite; may repeat. In COMMAND, "
+                        "{eal} is the EAL arguments, {vdev} the memif device alone, and {conns} "
+                        "the number of connections")
+    parser.add_argument("--chart", type=Path, metavar="FILE",
+                        help="also draw the echo suite's rates, as SVG")
     parser.add_argument("--packages", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in ("seconds", "repeat"):
@@ -67,21 +88,29 @@ def main() -> int:
         print(*(package for suite in suites.values() for package in getattr(suite, "PACKAGES", [])))
         return 0
 
-    bench = Bench(ROOT / "build-release", arguments.case, arguments.seconds, arguments.repeat)
+    bench = Bench(ROOT / "build-release", arguments.case, arguments.seconds, arguments.repeat,
+                  dict(arguments.peer))
     as_line = as_json if arguments.json else as_table_line
-    rows = failures = 0
+    rows: list[Row] = []
+    failures = 0
     for name, suite in suites.items():
         try:
             for row in suite.run(bench):
                 if not rows and not arguments.json:
                     print(COLUMNS.format(*HEADINGS).rstrip())
                 print(as_line(name, row), flush=True)
-                rows += 1
+                rows.append(row)
         except BenchError as error:
             note(f"error: {name}: {error}")
             failures += 1
     if not rows and not failures:
         note(f"error: no case matches {arguments.case}; run without --case to see their names")
+    if rows and arguments.chart:
+        try:
+            chart.draw(rows, arguments.chart)
+        except BenchError as error:
+            note(f"error: {error}")
+            failures += 1
     return 0 if rows and not failures else 1
 
 

@@ -1,5 +1,6 @@
 /*
- * Prints the nanoseconds that the stack and an echo handler spend on each message, with no driver.
+ * Prints the nanoseconds that the stack and an echo handler spend on each message, with no driver:
+ * in all, then in each stage.
  *
  * usage: replay EAL-ARGUMENTS -- CONNECTIONS SIZE plain|linux ADDRESS-STEP SECONDS
  * CONNECTIONS is a multiple of MR_BURST.
@@ -18,13 +19,44 @@
 #define TURN_NS 1000
 #define TURNS_PER_SAMPLE 2000
 
+/* A burst goes through each before the next, so the handler sees where one ends. */
+enum stage { FINDING, INPUT, OUTPUT, STAGES };
+
+struct sample {
+	double total_ns, stage_ns[STAGES];
+};
+
+static struct {
+	const struct clients *clients;
+	enum stage stage;
+	uint64_t began, cycles[STAGES];
+} watch;
+
+static __rte_noinline void begin_stage(enum stage stage)
+{
+	uint64_t now = rte_rdtsc_precise() - watch.clients->own_cycles;
+
+	watch.cycles[watch.stage] += now - watch.began;
+	watch.began = now;
+	watch.stage = stage;
+}
+
 static void echo_read(struct mr_ctx *ctx, struct mr_buf *buf)
 {
+	if (unlikely(watch.stage != INPUT))
+		begin_stage(INPUT);
 	if (mr_write(ctx, buf) < 0)
 		mr_abort(ctx);
 }
 
-static const struct mr_handler echo = { .on_read = echo_read, .on_read_complete = mr_flush };
+static void echo_flush(struct mr_ctx *ctx)
+{
+	if (unlikely(watch.stage != OUTPUT))
+		begin_stage(OUTPUT);
+	mr_flush(ctx);
+}
+
+static const struct mr_handler echo = { .on_read = echo_read, .on_read_complete = echo_flush };
 
 static struct mr_loop *serve(struct clients *clients, struct mr_net **net)
 {
@@ -55,25 +87,36 @@ static struct mr_loop *serve(struct clients *clients, struct mr_net **net)
 	return mr_listen(*net, &listen, NULL) < 0 ? NULL : loop;
 }
 
-static double sample_ns(struct mr_loop *loop, struct clients *clients)
+static struct sample take_sample(struct mr_loop *loop, struct clients *clients)
 {
-	uint64_t echoes = clients->echoes, start = rte_rdtsc() - clients->own_cycles;
+	uint64_t echoes = clients->echoes;
+	struct sample sample = { 0 };
 
-	for (unsigned i = 0; i < TURNS_PER_SAMPLE; i++)
+	watch.clients = clients;
+	begin_stage(FINDING);
+	memset(watch.cycles, 0, sizeof(watch.cycles));
+	for (unsigned i = 0; i < TURNS_PER_SAMPLE; i++) {
 		mr_loop_turn(loop, mr_loop_now_ns(loop) + TURN_NS);
-	return (double)(rte_rdtsc() - clients->own_cycles - start) * 1e9 /
-	       (double)rte_get_tsc_hz() / (double)(clients->echoes - echoes);
+		begin_stage(FINDING);
+	}
+	for (unsigned i = 0; i < STAGES; i++) {
+		sample.stage_ns[i] = (double)watch.cycles[i] * 1e9 / (double)rte_get_tsc_hz() /
+				     (double)(clients->echoes - echoes);
+		sample.total_ns += sample.stage_ns[i];
+	}
+	return sample;
 }
 
 static int compare(const void *a, const void *b)
 {
-	return (*(const double *)a > *(const double *)b) -
-	       (*(const double *)a < *(const double *)b);
+	const struct sample *first = a, *second = b;
+
+	return (first->total_ns > second->total_ns) - (first->total_ns < second->total_ns);
 }
 
 int main(int argc, char **argv)
 {
-	static double samples[1000];
+	static struct sample samples[1000];
 	int used = rte_eal_init(argc, argv);
 
 	if (used < 0 || argc - used != 6)
@@ -94,14 +137,18 @@ int main(int argc, char **argv)
 	size_t count = 0;
 
 	while (loop && clients.echoes < 3 * (uint64_t)clients.count && !clients.errors)
-		sample_ns(loop, &clients);
+		take_sample(loop, &clients);
 
 	uint64_t end = rte_rdtsc() + (uint64_t)(strtod(argv[5], NULL) * (double)rte_get_tsc_hz());
 
 	while (loop && count < RTE_DIM(samples) && (!count || rte_rdtsc() < end))
-		samples[count++] = sample_ns(loop, &clients);
+		samples[count++] = take_sample(loop, &clients);
 	qsort(samples, count, sizeof(*samples), compare);
-	printf("%.1f\n", samples[count / 2]);
+
+	const struct sample *median = &samples[count / 2];
+
+	printf("%.1f %.1f %.1f %.1f\n", median->total_ns, median->stage_ns[FINDING],
+	       median->stage_ns[INPUT], median->stage_ns[OUTPUT]);
 	clients_stop(&clients);
 	return !loop || clients.errors;
 }
