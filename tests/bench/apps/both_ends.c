@@ -1,16 +1,20 @@
 /* A proxy's clients and its upstream on one core. Prints how many requests were answered. */
+#include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "ends.h"
 
-#define MOST_BYTES 1024
+#define MOST_BYTES 65536
 
 static uint32_t request_bytes, reply_bytes;
 static uint64_t answered;
+/* Each request and each reply is the start of this. */
+static uint8_t message[MOST_BYTES];
 
 static void send_message(struct mr_ctx *ctx, size_t len)
 {
-	static const uint8_t message[MOST_BYTES];
 	int error = mr_write_bytes(ctx, message, len);
 
 	if (error)
@@ -22,6 +26,9 @@ static bool completes(struct mr_ctx *ctx, struct mr_buf *buf, size_t len)
 {
 	size_t *received = mr_ctx_state(ctx);
 
+	if (mr_buf_len(buf) > len - *received ||
+	    memcmp(mr_buf_data(buf), message + *received, mr_buf_len(buf)) != 0)
+		ends_note_error(ctx, -EBADMSG);
 	*received = (*received + mr_buf_len(buf)) % len;
 	mr_buf_free(buf);
 	return !*received;
@@ -64,6 +71,8 @@ int main(int argc, char **argv)
 	};
 	const struct mr_runtime_options program = { .options = options };
 
+	for (size_t i = 0; i < sizeof(message); i++)
+		message[i] = (uint8_t)random();
 	ends.server = &server;
 	ends.client = &client;
 	if (mr_runtime_create(&ends.runtime, argc, argv, &program) || !ends.runtime || !ends_run())
