@@ -14,6 +14,10 @@
 #include "stack/tcp_channel.h"
 #include "stack/udp.h"
 
+/* In packets. A CPU drops prefetches beyond a couple of dozen, so they are spread over the work. */
+#define FLOW_AHEAD 6
+#define QUEUE_AHEAD 3
+
 struct arrival {
 	struct mr_packet packet;
 	struct mr_flow_key *guess;
@@ -122,12 +126,16 @@ void mr_receive_burst(struct mr_stack *stack, struct rte_mbuf **frames, unsigned
 		mr_flow_prefetch(&stack->flows.table, end->hash);
 		end++;
 	}
-	for (struct arrival *arrival = arrivals; arrival < end; arrival++)
+	for (struct arrival *arrival = arrivals; arrival < end && arrival < arrivals + FLOW_AHEAD;
+	     arrival++)
 		prefetch_flow(stack, arrival);
-	for (struct arrival *arrival = arrivals; arrival < end; arrival++)
-		prefetch_queue(stack, arrival);
-	for (struct arrival *arrival = arrivals; arrival < end; arrival++)
+	for (struct arrival *arrival = arrivals; arrival < end; arrival++) {
+		if (end - arrival > FLOW_AHEAD)
+			prefetch_flow(stack, arrival + FLOW_AHEAD);
+		if (end - arrival > QUEUE_AHEAD)
+			prefetch_queue(stack, arrival + QUEUE_AHEAD);
 		dispatch(stack, arrival);
+	}
 }
 
 bool mr_receive_error(void *arg, const struct mr_ip_error *error)
