@@ -36,13 +36,13 @@ millrace_lib = static_library('millrace', lib_sources,
   include_directories: [public_includes, private_includes],
   dependencies: lib_dependencies)
 
-# For programs: public headers only.
+# For programs: public headers only. Nothing is inlined into code for a lesser CPU than DPDK's.
 millrace = declare_dependency(
   link_with: millrace_lib,
   compile_args: lto_args,
   link_args: lto_link_args,
   include_directories: public_includes,
-  dependencies: threads)
+  dependencies: [threads, dpdk.partial_dependency(compile_args: true)])
 
 # For examples: the same headers, and a quick link.
 millrace_quick = declare_dependency(

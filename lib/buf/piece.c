@@ -27,9 +27,8 @@ static inline size_t fill(struct mr_piece *piece, const uint8_t *bytes, size_t l
 	return count;
 }
 
-inline struct mr_piece *mr_pieces_copy_in(struct mr_store *store, struct mr_piece **first,
-					  uint32_t seq, const uint8_t *bytes, size_t len,
-					  bool top_up)
+struct mr_piece *mr_pieces_copy_in(struct mr_store *store, struct mr_piece **first, uint32_t seq,
+				   const uint8_t *bytes, size_t len, bool top_up)
 {
 	struct mr_piece *first_new = NULL;
 	size_t done = 0, least_room = 0;
@@ -45,11 +44,13 @@ inline struct mr_piece *mr_pieces_copy_in(struct mr_store *store, struct mr_piec
 	}
 	while (done < len) {
 		size_t room = RTE_MAX(len - done, least_room);
-		struct mr_piece *piece =
-			mr_piece_new(store, seq + done, RTE_MIN(room, MR_PIECE_MAX_BYTES));
 
-		done += fill(piece, bytes + done, len - done);
-		mr_pieces_append(first, piece, MR_STREAM);
+		room = RTE_MIN(room, MR_PIECE_MAX_BYTES);
+
+		struct mr_piece *piece = mr_pieces_add_copy(store, first, seq + done, bytes + done,
+							    RTE_MIN(len - done, room), room);
+
+		done += piece->len;
 		if (!first_new)
 			first_new = piece;
 	}

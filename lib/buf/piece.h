@@ -138,6 +138,20 @@ struct mr_piece *mr_piece_keep(struct mr_store *store, uint32_t seq, struct rte_
  * The following work on MR_STREAM rings.
  */
 
+/* Copies at most MR_PIECE_MAX_BYTES to a new last piece. The caller has asked mr_store_can_hold. */
+static __rte_always_inline struct mr_piece *mr_pieces_add_copy(struct mr_store *store,
+							       struct mr_piece **first,
+							       uint32_t seq, const uint8_t *bytes,
+							       size_t len, size_t room)
+{
+	struct mr_piece *piece = mr_piece_new(store, seq, room);
+
+	piece->len = len;
+	mr_pieces_append(first, piece, MR_STREAM);
+	mr_copy(piece->bytes, bytes, len);
+	return piece;
+}
+
 /*
  * Copies bytes, which begin at seq, to the end. With top_up, the last piece may take some.
  * The caller has asked mr_store_can_hold. Returns the first new piece, if any.

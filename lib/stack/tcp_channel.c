@@ -252,7 +252,7 @@ static __rte_noinline enum mr_settled tell_outcome(struct mr_stack *stack, struc
 									      : MR_SETTLED;
 }
 
-static enum mr_settled settle(struct mr_pipeline *pipeline)
+static __attribute__((flatten)) enum mr_settled settle(struct mr_pipeline *pipeline)
 {
 	struct mr_stack *stack = mr_stack_of(pipeline);
 	struct mr_conn *conn = mr_conn_of(pipeline);

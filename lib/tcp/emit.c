@@ -3,6 +3,7 @@
 #include "tcp/backlog.h"
 #include "tcp/receive.h"
 #include "tcp/tcp.h"
+#include "wire/bytes.h"
 #include "wire/checksum.h"
 
 #define CHALLENGE_INTERVAL_MS 500
@@ -56,13 +57,13 @@ static __rte_always_inline void finish(struct draft *draft, struct mr_tcp_host *
 	struct rte_mbuf *m = draft->m;
 	uint32_t header_len = draft->payload - draft->start + MR_TCP_HEADER_BYTES;
 	uint16_t len = m->pkt_len + header_len;
+	uint32_t ports = mr_load32(&key->remote_port); /* as they are in a segment that comes in */
 
 	prepend(draft, 0);
 	prepend(draft, header_len / 4 << 28 | fields.flags << 16 | fields.window);
 	prepend(draft, fields.ack);
 	prepend(draft, fields.seq);
-	prepend(draft, (uint32_t)rte_be_to_cpu_16(key->local_port) << 16 |
-			       rte_be_to_cpu_16(key->remote_port));
+	prepend(draft, rte_be_to_cpu_32(ports << 16 | ports >> 16));
 
 	struct rte_tcp_hdr *header = (struct rte_tcp_hdr *)draft->start;
 	uint64_t pseudo_sum = mr_ip_pseudo_sum(host->ip, key, len);

@@ -186,8 +186,8 @@ static __rte_noinline void note_ecn(struct mr_tcb *tcb, const struct mr_segment 
 		tcb->flags |= MR_ECHO_CE | MR_ACK_NOW;
 }
 
-inline bool mr_tcp_input(struct mr_tcp_host *host, struct mr_tcb *tcb, struct mr_segment *segment,
-			 bool is_reading)
+inline __attribute__((flatten)) bool mr_tcp_input(struct mr_tcp_host *host, struct mr_tcb *tcb,
+						  struct mr_segment *segment, bool is_reading)
 {
 	if (likely(is_as_expected(tcb, segment))) {
 		segment->is_bare = !segment->len && !(segment->flags & MR_FIN);

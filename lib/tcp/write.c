@@ -16,8 +16,8 @@ static inline int check(const struct mr_tcp_host *host, const struct mr_tcb *tcb
 	return 0;
 }
 
-static inline void copy_in(struct mr_store *store, struct mr_tcb *tcb, const uint8_t *bytes,
-			   size_t len)
+static __rte_noinline void copy_any(struct mr_store *store, struct mr_tcb *tcb,
+				    const uint8_t *bytes, size_t len)
 {
 	/* A piece that has been sent is never added to. */
 	struct mr_piece *piece =
@@ -26,6 +26,19 @@ static inline void copy_in(struct mr_store *store, struct mr_tcb *tcb, const uin
 	if (!tcb->unsent)
 		tcb->unsent = piece;
 	tcb->snd_end += len;
+}
+
+static __rte_always_inline void copy_in(struct mr_store *store, struct mr_tcb *tcb,
+					const uint8_t *bytes, size_t len)
+{
+	uint32_t seq = tcb->snd_end;
+
+	if (unlikely(tcb->unsent || !len || len > MR_PIECE_MAX_BYTES)) {
+		copy_any(store, tcb, bytes, len);
+		return;
+	}
+	tcb->snd_end += len;
+	tcb->unsent = mr_pieces_add_copy(store, &tcb->queue, seq, bytes, len, len);
 }
 
 static void keep(struct mr_store *store, struct mr_tcb *tcb, struct rte_mbuf *m)
