@@ -15,7 +15,7 @@
 /* The fragments of the longest datagram, at the smallest MTU that links really have. */
 #define MOST_FRAGMENTS 128
 
-static uint64_t sum_of(const struct rte_mbuf *m, const uint8_t *from, size_t len)
+static inline uint64_t sum_of(const struct rte_mbuf *m, const uint8_t *from, size_t len)
 {
 	if (likely(m->nb_segs == 1))
 		return mr_sum(from, len);

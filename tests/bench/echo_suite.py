@@ -6,6 +6,7 @@ from statistics import median
 
 from echo_rig import LOAD_MB, SERVER_MB, Rig, Sample, Workload, most_kernel_connections
 from harness import Bench, BenchError, Row, note
+from outside_peers import fill_in
 
 OURS, REFLECTOR, KERNEL = "l4echo", "reflector", "kernel epoll"
 DEFAULT_MAX_CONNS = 65_536
@@ -47,12 +48,6 @@ CASES = [
     Case("churn: connect, echo, close", Workload("churn", 256), [RATE]),
     Case("UDP 64 B, 1,000 flows", Workload("udp", 1_000), [RATE]),
 ]
-
-
-def fill_in(command: list[str], work: Workload, eal: list[str]) -> list[str]:
-    words = [word.replace("{vdev}", eal[-1]).replace("{conns}", str(work.conns))
-             for word in command]
-    return [part for word in words for part in (eal if word == "{eal}" else [word])]
 
 
 def placed(samples: list[Sample], placement: str) -> list[Sample]:

@@ -3,13 +3,13 @@ import argparse
 import importlib
 import json
 import math
-import shlex
 import sys
 from pathlib import Path
 from types import ModuleType
 
 import chart
 from harness import ROOT, Bench, BenchError, Row, note
+from outside_peers import parse_peer
 
 COLUMNS = "{:<10} {:<44} {:<8} {:>10} {:>10}  {:<16} {:>6}  {}"
 HEADINGS = ("suite", "case", "unit", "ours", "peer", "peer_name", "ratio", "")
@@ -18,18 +18,6 @@ HEADINGS = ("suite", "case", "unit", "ours", "peer", "peer_name", "ratio", "")
 def find_suites() -> dict[str, ModuleType]:
     return {path.stem.removesuffix("_suite"): importlib.import_module(path.stem)
             for path in sorted(Path(__file__).parent.glob("*_suite.py"))}
-
-
-def parse_peer(text: str) -> tuple[str, list[str]]:
-    name, _, command = text.partition("=")
-    try:
-        words = shlex.split(command)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"{text}: {error}") from error
-    if not name.strip() or not any(mark in command for mark in ("{eal}", "{vdev}")):
-        raise argparse.ArgumentTypeError(
-            f"{text}: give NAME=COMMAND, with {{eal}} or {{vdev}} in the command")
-    return name.strip(), words
 
 
 def parse_arguments(suites: dict[str, ModuleType]) -> argparse.Namespace:
