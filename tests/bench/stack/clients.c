@@ -2,48 +2,13 @@
 
 #include <stdlib.h>
 
-#include <rte_arp.h>
 #include <rte_cycles.h>
-#include <rte_ip.h>
-#include <rte_tcp.h>
 
 #include "base/random.h"
-#include "wire/checksum.h"
-
-#define SERVER_ADDR RTE_IPV4(10, 0, 0, 1)
-#define GATEWAY_ADDR RTE_IPV4(10, 0, 0, 2)
-#define FIRST_ADDR RTE_IPV4(11, 0, 0, 0)
-#define CLIENT_PORT 40000
 
 struct client {
 	uint32_t snd_nxt, rcv_nxt; /* rcv_nxt is 0 until the SYN-ACK */
 };
-
-struct frame {
-	struct rte_ether_hdr ether;
-	struct rte_ipv4_hdr ip;
-	struct rte_tcp_hdr tcp;
-	uint8_t rest[];
-} __attribute__((packed, aligned(2)));
-
-static const struct rte_ether_addr server_mac = { { 2, 0, 0, 0, 0, 1 } };
-static const struct rte_ether_addr gateway_mac = { { 2, 0, 0, 0, 0, 2 } };
-
-static void write_arp_request(struct rte_mbuf *m)
-{
-	struct rte_ether_hdr *ether = rte_pktmbuf_mtod(m, struct rte_ether_hdr *);
-
-	*ether = (struct rte_ether_hdr){ server_mac, gateway_mac, RTE_BE16(RTE_ETHER_TYPE_ARP) };
-	*(struct rte_arp_hdr *)(ether + 1) = (struct rte_arp_hdr){
-		RTE_BE16(RTE_ARP_HRD_ETHER),
-		RTE_BE16(RTE_ETHER_TYPE_IPV4),
-		6,
-		4,
-		RTE_BE16(RTE_ARP_OP_REQUEST),
-		{ gateway_mac, RTE_BE32(GATEWAY_ADDR), server_mac, RTE_BE32(SERVER_ADDR) },
-	};
-	m->pkt_len = m->data_len = sizeof(*ether) + sizeof(struct rte_arp_hdr);
-}
 
 static void write_segment(struct clients *clients, uint32_t index, struct rte_mbuf *m)
 {
@@ -51,35 +16,21 @@ static void write_segment(struct clients *clients, uint32_t index, struct rte_mb
 	static const uint8_t options[] = { 1, 1, 8, 10, 0, 0, 0, 1, 0, 0, 0, 0,
 					   1, 1, 4, 2,	1, 3, 3, 7, 2, 4, 5, 180 };
 	struct client *client = &clients->all[index];
-	struct frame *frame = rte_pktmbuf_mtod(m, struct frame *);
 	bool is_syn = !client->rcv_nxt;
 	size_t skipped = clients->like_linux ? 0 : is_syn ? 20 : 12;
-	size_t options_len = (is_syn ? sizeof(options) : 12) - skipped;
-	size_t size = is_syn ? 0 : clients->size, tcp_len = sizeof(frame->tcp) + options_len + size;
-
-	*frame = (struct frame){
-		{ server_mac, gateway_mac, RTE_BE16(RTE_ETHER_TYPE_IPV4) },
-		{ .version_ihl = 0x45,
-		  .total_length = rte_cpu_to_be_16(sizeof(frame->ip) + tcp_len),
-		  .time_to_live = 64,
-		  .next_proto_id = IPPROTO_TCP,
-		  .src_addr = rte_cpu_to_be_32(FIRST_ADDR + index * clients->address_step),
-		  .dst_addr = RTE_BE32(SERVER_ADDR) },
-		{ .src_port = RTE_BE16(CLIENT_PORT),
-		  .dst_port = RTE_BE16(SERVER_PORT),
-		  .sent_seq = rte_cpu_to_be_32(client->snd_nxt),
-		  .recv_ack = rte_cpu_to_be_32(client->rcv_nxt),
-		  .data_off = (sizeof(frame->tcp) + options_len) << 2,
-		  .tcp_flags = is_syn ? RTE_TCP_SYN_FLAG : RTE_TCP_ACK_FLAG,
-		  .rx_win = UINT16_MAX },
+	const struct client_segment segment = {
+		.addr = FIRST_ADDR + index * clients->address_step,
+		.seq = client->snd_nxt,
+		.ack = client->rcv_nxt,
+		.flags = is_syn ? RTE_TCP_SYN_FLAG : RTE_TCP_ACK_FLAG,
+		.options = options + skipped,
+		.options_len = (is_syn ? sizeof(options) : 12) - skipped,
+		.size = is_syn ? 0 : clients->size,
+		.fill = index,
 	};
-	memcpy(frame->rest, options + skipped, options_len);
-	memset(frame->rest + options_len, (uint8_t)index, size);
-	frame->ip.hdr_checksum = mr_checksum(mr_sum(&frame->ip, sizeof(frame->ip)));
-	frame->tcp.cksum =
-		mr_checksum(rte_ipv4_phdr_cksum(&frame->ip, 0) + mr_sum(&frame->tcp, tcp_len));
-	m->pkt_len = m->data_len = offsetof(struct frame, tcp) + tcp_len;
-	client->snd_nxt += is_syn ? 1 : size;
+
+	write_client_segment(m, &segment);
+	client->snd_nxt += is_syn ? 1 : segment.size;
 }
 
 static uint16_t receive(struct mr_port *port, uint16_t queue __rte_unused, struct rte_mbuf **frames,
@@ -105,7 +56,7 @@ static uint16_t receive(struct mr_port *port, uint16_t queue __rte_unused, struc
 			      frames[i]);
 	}
 	if (!clients->knows_gateway)
-		write_arp_request(frames[0]);
+		write_gateway_arp(frames[0], RTE_ARP_OP_REQUEST);
 	clients->knows_gateway = true;
 	clients->own_cycles += rte_rdtsc_precise() - start;
 	return count;

@@ -4,11 +4,8 @@
 
 #include <stdbool.h>
 
+#include "client_frames.h"
 #include "port/port.h"
-
-#define SERVER_PREFIX "10.0.0.1/24"
-#define GATEWAY "10.0.0.2"
-#define SERVER_PORT 7
 
 struct clients {
 	struct mr_port port;
