@@ -2,7 +2,7 @@
  * Plays many minimal clients against an echo server at 10.0.0.1 port 7, and prints one line of
  * JSON. doc/testing.md describes the method. load6 is the same over IPv6, to 2001:db8::a00:1.
  *
- * usage: load EAL-ARGUMENTS -- [flood KIND TIMES] echo|bulk|churn|idle|udp CONNS SIZE SECONDS
+ * usage: load EAL-ARGUMENTS -- [flood KIND TIMES] echo|bulk|churn|idle|udp|hold CONNS SIZE SECONDS
  * exit:  0 measured, 1 measured with errors, 2 could not measure, 3 no link (yet)
  */
 #include <stdlib.h>

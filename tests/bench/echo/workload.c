@@ -13,7 +13,7 @@ struct counts count;
 struct errors errors;
 uint8_t pattern[MSS];
 
-static const char *const mode_names[MODES] = { "echo", "bulk", "churn", "idle", "udp" };
+static const char *const mode_names[MODES] = { "echo", "bulk", "churn", "idle", "udp", "hold" };
 static struct generator generator;
 static uint32_t rtt[RTT_STEPS];
 
@@ -26,7 +26,7 @@ void fail(const char *why)
 void workload_parse(int argc, char **argv)
 {
 	if (argc != 5)
-		fail("give echo|bulk|churn|idle|udp CONNS SIZE SECONDS");
+		fail("give echo|bulk|churn|idle|udp|hold CONNS SIZE SECONDS");
 	while (work.mode < MODES && strcmp(argv[1], mode_names[work.mode]) != 0)
 		work.mode++;
 
@@ -36,7 +36,7 @@ void workload_parse(int argc, char **argv)
 	if (work.mode == MODES || conns < 1 ||
 	    conns > (work.mode == CHURN ? MAX_ON_WIRE : MAX_CONNS) || size < STAMP || size > MSS ||
 	    !(work.seconds > 0))
-		fail("CONNS is 1 to 4194304 (churn: to 512), SIZE 4 to 1460, SECONDS above 0");
+		fail("CONNS is 1 to 16777216 (churn: to 512), SIZE 4 to 1460, SECONDS above 0");
 	work.conns = conns;
 	work.size = size;
 	work.depth = size * (work.mode == BULK ? BULK_MESSAGES : 1);
@@ -69,20 +69,25 @@ static void open_first(uint32_t most)
 		generator.open(work.started++);
 }
 
-/* Opens every connection and has one message echoed on it, which proves that it was accepted. */
-static void open_all(void)
+static void wait_for_all_echoes(void)
 {
-	open_first(MAX_OPENING);
 	for (unsigned stuck = 0; work.settled < work.conns;) {
 		uint32_t settled = work.settled;
 
 		generator.poll_for(0.01);
 		stuck = settled == work.settled ? stuck + 1 : 0;
 		if (stuck == 1000) {
-			fprintf(stderr, "%u of %u connections opened\n", work.settled, work.conns);
+			fprintf(stderr, "%u of %u connections echoed\n", work.settled, work.conns);
 			fail("no progress for 10 s");
 		}
 	}
+}
+
+/* Opens every connection and has one message echoed on it, which proves that it was accepted. */
+static void open_all(void)
+{
+	open_first(MAX_OPENING);
+	wait_for_all_echoes();
 }
 
 static void queue_all_shuffled(void)
@@ -100,6 +105,19 @@ static void queue_all_shuffled(void)
 	for (uint32_t i = 0; i < work.conns; i++)
 		generator.enqueue(order[i]);
 	free(order);
+}
+
+/* A second echo on each, once the last has opened, proves that the server holds them all. */
+static void call_the_roll(void)
+{
+	work.settled = 0;
+	queue_all_shuffled();
+	wait_for_all_echoes();
+}
+
+static bool only_holds(void)
+{
+	return work.mode == IDLE || work.mode == HOLD;
 }
 
 /* Tells the caller that now is the time to read the server's memory use. */
@@ -154,7 +172,7 @@ static int report(double seconds)
 	       count.done ? (double)count.rx_frames / count.done : 0,
 	       (double)count.idle_polls / count.polls,
 	       count.idle_ticks / (seconds * generator.ticks_per_second));
-	return total || (work.mode != IDLE && !count.done);
+	return total || (!only_holds() && !count.done);
 }
 
 int workload_run(const struct generator *chosen)
@@ -163,10 +181,12 @@ int workload_run(const struct generator *chosen)
 	if (work.mode == CHURN) {
 		open_first(work.conns);
 		warm_up();
-	} else if (work.mode == IDLE) {
+	} else if (only_holds()) {
 		hold("mark empty");
 		open_all();
 		work.phase = HOLDING;
+		if (work.mode == HOLD)
+			call_the_roll();
 		hold("mark full");
 	} else {
 		open_all();

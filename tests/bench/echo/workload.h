@@ -18,7 +18,7 @@ enum {
 	PORT_BITS = 15, /* an id is a client's address and one of its upper 2^15 ports */
 	PORTS = 1 << PORT_BITS,
 	ADDR_STEP = 256, /* x.0.1.1, x.0.2.1, ...: neighbours collide in simple hashes */
-	MAX_CONNS = 1 << 22,
+	MAX_CONNS = 1 << 24,
 	CHURN_IDS = 1 << 20, /* churn comes back to an address and port after this many */
 	MSS = 1460,
 	STAMP = 4,
@@ -28,7 +28,7 @@ enum {
 	DEEP_EVERY = 61, /* one frame in so many has its checksums and every byte checked */
 };
 
-enum mode { ECHO, BULK, CHURN, IDLE, UDP, MODES };
+enum mode { ECHO, BULK, CHURN, IDLE, UDP, HOLD, MODES };
 enum phase { OPENING, HOLDING, LOADING };
 
 struct workload {
