@@ -9,6 +9,8 @@
 #include "stack/kernel_tap.h"
 
 #define POOL_CACHE_MBUFS 256
+/* For the other loops, which free the frames that were passed to them and never take any. */
+#define OTHERS_CACHE_MBUFS 32
 /* On their way between loops, in reassembly, waiting for a neighbour, or in a handler's hands. */
 #define PASSING_MBUFS 1024
 #define MOST_KEEPABLE_MBUFS 8192
@@ -47,11 +49,30 @@ static int configure_ports(struct mr_host *host, const struct mr_host_setup *set
 	return err;
 }
 
+/* A cache overshoots its size by half. */
+static unsigned most_cached(unsigned size)
+{
+	return size * 3 / 2;
+}
+
+/* What the other loops may be left holding for good, once this one has passed them frames. */
+static unsigned stranded_mbufs(const struct mr_host *host, unsigned loop, unsigned loop_count)
+{
+	/* With no RSS everything comes to the master. With few queues, to those that have one. */
+	bool feeds_all = loop == MR_MASTER;
+
+	for (unsigned i = 0; i < host->port_count; i++) {
+		unsigned queues = host->ports[i].port.queue_count;
+
+		feeds_all |= loop < queues && queues < loop_count;
+	}
+	return (loop_count - 1) * (most_cached(OTHERS_CACHE_MBUFS) + feeds_all * MR_SPARE_FRAMES);
+}
+
 /* What a loop needs when every ring is full, so that its ports can still receive. */
 static unsigned reserved_mbufs(const struct mr_host *host)
 {
-	/* A pool's cache overshoots its size by half. */
-	unsigned count = PASSING_MBUFS + MR_SPARE_FRAMES + POOL_CACHE_MBUFS * 3 / 2;
+	unsigned count = PASSING_MBUFS + MR_SPARE_FRAMES + most_cached(POOL_CACHE_MBUFS);
 
 	for (unsigned i = 0; i < host->port_count; i++) {
 		const struct mr_ethdev *dev = &host->ports[i];
@@ -94,6 +115,19 @@ static void free_pools(struct mr_host *host)
 		rte_mempool_free(host->pools[--host->pool_count]);
 }
 
+static void shrink_others_caches(struct rte_mempool *pool, const struct mr_host_setup *setup,
+				 unsigned owner)
+{
+	for (unsigned i = 0; i < setup->loop_count; i++) {
+		struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, setup->lcores[i]);
+
+		if (!cache || setup->lcores[i] == setup->lcores[owner])
+			continue;
+		cache->size = OTHERS_CACHE_MBUFS;
+		cache->flushthresh = most_cached(OTHERS_CACHE_MBUFS);
+	}
+}
+
 static bool try_pools(struct mr_host *host, const struct mr_host_setup *setup, unsigned mbufs)
 {
 	for (unsigned i = 0; i < setup->loop_count; i++) {
@@ -101,14 +135,15 @@ static bool try_pools(struct mr_host *host, const struct mr_host_setup *setup, u
 
 		snprintf(name, sizeof(name), "mr_%u_%u", setup->port_ids[0], i);
 		host->pools[i] = rte_pktmbuf_pool_create(
-			name, mbufs, POOL_CACHE_MBUFS, MR_MBUF_PRIVATE_BYTES,
-			mr_ethdev_data_room(setup->device.mtu),
+			name, mbufs + stranded_mbufs(host, i, setup->loop_count), POOL_CACHE_MBUFS,
+			MR_MBUF_PRIVATE_BYTES, mr_ethdev_data_room(setup->device.mtu),
 			(int)rte_lcore_to_socket_id(setup->lcores[i]));
 		if (!host->pools[i]) {
 			free_pools(host);
 			return false;
 		}
 		host->pool_count++;
+		shrink_others_caches(host->pools[i], setup, i);
 	}
 	return true;
 }
@@ -124,7 +159,12 @@ static int create_pools(struct mr_host *host, const struct mr_host_setup *setup,
 			break;
 	}
 
-	size_t needed_mb = (reserved * mbuf_bytes(setup->device.mtu) * setup->loop_count >> 20) + 1;
+	size_t mbufs = 0;
+
+	for (unsigned i = 0; i < setup->loop_count; i++)
+		mbufs += reserved + stranded_mbufs(host, i, setup->loop_count);
+
+	size_t needed_mb = (mbufs * mbuf_bytes(setup->device.mtu) >> 20) + 1;
 
 	mr_log(MR_LOG_ERROR,
 	       "too little memory: packet buffers for %u lcore(s) need %zu MiB; %s %zu, or use "

@@ -198,12 +198,65 @@ static void ipv6_crosses_in_jumbo_frames(void **state)
 	talk("2001:db8::1/64", "2001:db8::2/64", "[2001:db8::2]:7", 2, 9000);
 }
 
+/* Frames that were passed to a worker end up among its spares, and in its cache of the pool. */
+static void strand_frames(struct rte_mempool *pool, unsigned lcore, struct mr_frames *frames)
+{
+	const struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, lcore);
+	unsigned own_lcore = rte_lcore_id();
+
+	while (cache->len + 1 < cache->flushthresh) {
+		struct rte_mbuf *m = rte_pktmbuf_alloc(pool);
+
+		assert_non_null(m);
+		RTE_PER_LCORE(_lcore_id) = lcore;
+		mr_frame_free(frames, m);
+		RTE_PER_LCORE(_lcore_id) = own_lcore;
+	}
+}
+
+static void many_workers_cannot_strand_the_frames_that_one_queue_needs(void **state)
+{
+	enum { LOOPS = 24 };
+	static struct mr_frames frames[LOOPS];
+	struct rte_ring *ring = rte_ring_create("alone", 64, SOCKET_ID_ANY, 0);
+	struct mr_net_address address = { 0 };
+	const struct mr_net_options options = { &address, 1, .max_conns = 64 };
+	struct mr_host_setup setup = { &options,
+				       { rte_eth_from_ring(ring) },
+				       1,
+				       .loop_count = LOOPS,
+				       .device.mtu = RTE_ETHER_MTU };
+	struct mr_host *host = &stacks[0].host;
+
+	(void)state;
+	for (unsigned i = 0; i < LOOPS; i++)
+		setup.lcores[i] = (rte_lcore_id() + i) % RTE_MAX_LCORE;
+	assert_int_equal(mr_ip_prefix_parse(&address.addr, &address.prefix_len, "192.0.2.1/24"), 0);
+	assert_int_equal(mr_host_open(host, &setup), 0);
+	for (unsigned i = 1; i < LOOPS; i++)
+		strand_frames(host->pools[0], setup.lcores[i], &frames[i]);
+
+	unsigned needed =
+		host->keepable + host->ports[0].rx_descriptors + host->ports[0].tx_descriptors;
+	struct rte_mbuf **taken = test_calloc(needed, sizeof(*taken));
+
+	assert_int_equal(rte_pktmbuf_alloc_bulk(host->pools[0], taken, needed), 0);
+	rte_pktmbuf_free_bulk(taken, needed);
+	test_free(taken);
+	for (unsigned i = 1; i < LOOPS; i++)
+		mr_frames_return_spares(&frames[i]);
+	assert_int_equal(mr_host_close(host), 0);
+	assert_int_equal(mr_host_free(host).missing, 0);
+	rte_ring_free(ring);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_loop_each_echoes_tcp_and_udp),
 		cmocka_unit_test(three_loops_share_one_queue),
 		cmocka_unit_test(ipv6_crosses_in_jumbo_frames),
+		cmocka_unit_test(many_workers_cannot_strand_the_frames_that_one_queue_needs),
 	};
 
 	return cmocka_run_group_tests(tests, test_eal_start, NULL);
