@@ -18,15 +18,21 @@ struct question {
 
 #define ADMITTED 0x80000000u /* added to the index, in an answer */
 
-struct mr_admission {
+struct rings {
 	struct rte_ring *questions, *answers;
+};
 
-	unsigned open_count __rte_cache_aligned;
+/* No loop reads another's, which would take its cache lines from it. */
+struct mr_admission {
+	struct rings rings;
+	unsigned open_count;
 	unsigned unsent_count;
 	struct question unsent[MR_BURST];
 
 	/* The master's. */
 	uint64_t admitted, known_released;
+	const struct mr_listener *recounted; /* since the questions at hand were asked */
+	struct rings workers[MR_MAX_LOOPS];
 };
 
 int mr_admission_create(struct mr_stack *stack, int numa_node)
@@ -39,18 +45,20 @@ int mr_admission_create(struct mr_stack *stack, int numa_node)
 		return -ENOMEM;
 	if (stack->index == MR_MASTER)
 		return 0;
-	admission->questions =
-		mr_ring_create(SLOTS, sizeof(struct question), MR_RING_ONE_TO_ONE, numa_node);
-	admission->answers = mr_ring_create(SLOTS, sizeof(uint32_t), MR_RING_ONE_TO_ONE, numa_node);
-	return admission->questions && admission->answers ? 0 : -ENOMEM;
+	admission->rings = (struct rings){
+		mr_ring_create(SLOTS, sizeof(struct question), MR_RING_ONE_TO_ONE, numa_node),
+		mr_ring_create(SLOTS, sizeof(uint32_t), MR_RING_ONE_TO_ONE, numa_node),
+	};
+	stack->net->stacks[MR_MASTER]->admission->workers[stack->index] = admission->rings;
+	return admission->rings.questions && admission->rings.answers ? 0 : -ENOMEM;
 }
 
 void mr_admission_destroy(struct mr_stack *stack)
 {
 	if (!stack->admission)
 		return;
-	rte_free(stack->admission->questions);
-	rte_free(stack->admission->answers);
+	rte_free(stack->admission->rings.questions);
+	rte_free(stack->admission->rings.answers);
 	rte_free(stack->admission);
 }
 
@@ -77,11 +85,14 @@ static bool seems_to_have_room(const struct mr_stack *master, const struct mr_li
 	       listener->admitted - listener->known_released < listener->options.max_conns;
 }
 
-/* The workers' counts are read only when the last reading is not enough. */
+/* The workers' counts are read only when the last reading is not enough, and once a burst. */
 static bool has_room(struct mr_stack *master, struct mr_listener *listener)
 {
 	if (likely(seems_to_have_room(master, listener)))
 		return true;
+	if (master->admission->recounted == listener)
+		return false;
+	master->admission->recounted = listener;
 	master->admission->known_released = listener->known_released = 0;
 	for (unsigned i = 0; i < master->loop_count; i++) {
 		master->admission->known_released += read_count(&master->net->stacks[i]->released);
@@ -139,6 +150,7 @@ void mr_admission_ask(struct mr_stack *stack, struct mr_conn *conn, struct mr_li
 				     rte_be_to_cpu_16(conn->key.remote_port) };
 
 	if (stack->index == MR_MASTER || listener->options.admit_on_worker) {
+		admission->recounted = NULL;
 		mr_accept_answer(stack, conn, decide(stack, &question));
 		return;
 	}
@@ -154,7 +166,7 @@ void mr_admission_flush(struct mr_stack *stack)
 
 	if (!admission->unsent_count)
 		return;
-	rte_ring_sp_enqueue_bulk_elem(admission->questions, admission->unsent,
+	rte_ring_sp_enqueue_bulk_elem(admission->rings.questions, admission->unsent,
 				      sizeof(struct question), admission->unsent_count, NULL);
 	admission->unsent_count = 0;
 	mr_doze_rouse(stack->net, MR_MASTER);
@@ -162,7 +174,7 @@ void mr_admission_flush(struct mr_stack *stack)
 
 static unsigned answer_worker(struct mr_stack *master, unsigned loop)
 {
-	const struct mr_admission *worker = master->net->stacks[loop]->admission;
+	const struct rings *worker = &master->admission->workers[loop];
 	struct question questions[MR_BURST];
 	uint32_t answers[MR_BURST];
 	unsigned count = rte_ring_sc_dequeue_burst_elem(worker->questions, questions,
@@ -170,6 +182,7 @@ static unsigned answer_worker(struct mr_stack *master, unsigned loop)
 
 	if (!count)
 		return 0;
+	master->admission->recounted = NULL;
 	for (unsigned i = 0; i < count; i++)
 		answers[i] = questions[i].conn | (decide(master, &questions[i]) ? ADMITTED : 0);
 	rte_ring_sp_enqueue_bulk_elem(worker->answers, answers, sizeof(*answers), count, NULL);
@@ -180,7 +193,7 @@ static unsigned answer_worker(struct mr_stack *master, unsigned loop)
 static unsigned take_answers(struct mr_stack *stack)
 {
 	uint32_t answers[2 * MR_BURST];
-	unsigned count = rte_ring_sc_dequeue_burst_elem(stack->admission->answers, answers,
+	unsigned count = rte_ring_sc_dequeue_burst_elem(stack->admission->rings.answers, answers,
 							sizeof(*answers), RTE_DIM(answers), NULL);
 
 	stack->admission->open_count -= count;
@@ -204,9 +217,10 @@ unsigned mr_admission_poll(struct mr_stack *stack)
 bool mr_admission_has_work(const struct mr_stack *stack)
 {
 	if (stack->index != MR_MASTER)
-		return stack->admission->unsent_count || !rte_ring_empty(stack->admission->answers);
+		return stack->admission->unsent_count ||
+		       !rte_ring_empty(stack->admission->rings.answers);
 	for (unsigned i = MR_MASTER + 1; i < stack->loop_count; i++)
-		if (!rte_ring_empty(stack->net->stacks[i]->admission->questions))
+		if (!rte_ring_empty(stack->admission->workers[i].questions))
 			return true;
 	return false;
 }

@@ -7,6 +7,7 @@
 
 #include "stack/listener.h"
 
+/* The master's comes first. */
 int mr_admission_create(struct mr_stack *stack, int numa_node);
 void mr_admission_destroy(struct mr_stack *stack);
 

@@ -17,6 +17,8 @@ struct letter {
 
 struct peer {
 	struct rte_ring *frames_from; /* one for each pair, so a descheduled loop stalls nobody */
+	/* That loop's rings, kept here because its own cache lines are written all the time. */
+	struct rte_ring *frames_to, *relayed_to;
 	unsigned outgoing_count;
 	struct rte_mbuf *outgoing[MR_BURST];
 };
@@ -30,6 +32,19 @@ struct mr_mesh {
 static unsigned frame_slots(unsigned loop_count)
 {
 	return loop_count <= 32 ? 1024 : 256;
+}
+
+static struct mr_mesh *mesh_of(const struct mr_stack *stack, unsigned loop)
+{
+	return stack->net->stacks[loop]->mesh;
+}
+
+static void introduce(const struct mr_stack *stack, unsigned sender, unsigned receiver)
+{
+	struct peer *peer = &mesh_of(stack, sender)->peers[receiver];
+
+	peer->frames_to = mesh_of(stack, receiver)->peers[sender].frames_from;
+	peer->relayed_to = mesh_of(stack, receiver)->relayed;
 }
 
 int mr_mesh_create(struct mr_stack *stack, int numa_node)
@@ -50,6 +65,10 @@ int mr_mesh_create(struct mr_stack *stack, int numa_node)
 		if (!mesh->peers[i].frames_from)
 			return -ENOMEM;
 	}
+	for (unsigned i = 0; i <= stack->index; i++) {
+		introduce(stack, stack->index, i);
+		introduce(stack, i, stack->index);
+	}
 	return mesh->letters && mesh->relayed ? 0 : -ENOMEM;
 }
 
@@ -68,17 +87,11 @@ void mr_mesh_destroy(struct mr_stack *stack)
 	rte_free(mesh);
 }
 
-static struct mr_mesh *mesh_of(const struct mr_stack *stack, unsigned loop)
-{
-	return stack->net->stacks[loop]->mesh;
-}
-
 static void send_outgoing(struct mr_stack *stack, unsigned loop)
 {
 	struct peer *peer = &stack->mesh->peers[loop];
-	unsigned sent =
-		rte_ring_sp_enqueue_burst(mesh_of(stack, loop)->peers[stack->index].frames_from,
-					  (void **)peer->outgoing, peer->outgoing_count, NULL);
+	unsigned sent = rte_ring_sp_enqueue_burst(peer->frames_to, (void **)peer->outgoing,
+						  peer->outgoing_count, NULL);
 
 	mr_doze_rouse(stack->net, loop);
 	mr_count_by(&stack->counters, MR_STEERED, sent);
@@ -124,8 +137,8 @@ unsigned mr_mesh_relay(struct mr_stack *stack, unsigned port, struct rte_mbuf **
 
 	for (unsigned i = 0; i < count; i++)
 		frames[i]->port = port;
-	count = rte_ring_mp_enqueue_burst(mesh_of(stack, loop)->relayed, (void **)frames, count,
-					  NULL);
+	count = rte_ring_mp_enqueue_burst(stack->mesh->peers[loop].relayed_to, (void **)frames,
+					  count, NULL);
 	mr_doze_rouse(stack->net, loop);
 	return count;
 }

@@ -4,6 +4,7 @@
 
 #include "stack/stack.h"
 
+/* In the order of the loops. */
 int mr_mesh_create(struct mr_stack *stack, int numa_node);
 /* Frees the frames that were on their way to this loop. */
 void mr_mesh_destroy(struct mr_stack *stack);
