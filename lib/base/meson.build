@@ -1,1 +1,2 @@
-lib_sources += files('clock.c', 'node_memory.c', 'timer_heap.c', 'counters.c', 'log.c', 'siphash.c')
+lib_sources += files('clock.c', 'node_memory.c', 'timer_heap.c', 'counters.c', 'log.c', 'siphash.c',
+                     'spare_blocks.c')

@@ -2,7 +2,6 @@
 #include "channel/pipeline.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "channel/handle.h"
@@ -12,13 +11,19 @@ struct allocated_ctx {
 	max_align_t state[];
 };
 
+static size_t ctx_bytes(const struct mr_handler *handler)
+{
+	return sizeof(struct allocated_ctx) + handler->state_bytes;
+}
+
 static struct mr_ctx *new_ctx(struct mr_pipeline *pipeline, const struct mr_handler *handler,
 			      void *arg)
 {
 	struct mr_ctx *ctx = &pipeline->built_in;
 
 	if (ctx->handler || handler->state_bytes)
-		ctx = calloc(1, sizeof(struct allocated_ctx) + handler->state_bytes);
+		ctx = mr_spare_blocks_take(pipeline->transport->channels->spare_blocks,
+					   ctx_bytes(handler));
 	if (ctx)
 		*ctx = (struct mr_ctx){ .handler = handler, .pipeline = pipeline, .arg = arg };
 	return ctx;
@@ -217,6 +222,9 @@ static void unlink_ctx(struct mr_pipeline *pipeline, struct mr_ctx *ctx)
 /* It stays linked during on_closed, so that a removed handler can pass on what it still holds. */
 static void end_handler(struct mr_pipeline *pipeline, struct mr_ctx *ctx)
 {
+	/* The handler's table is borrowed only until on_closed. */
+	size_t bytes = ctx_bytes(ctx->handler);
+
 	ctx->is_removed = true;
 	if (ctx->handler->on_closed)
 		ctx->handler->on_closed(ctx);
@@ -227,7 +235,7 @@ static void end_handler(struct mr_pipeline *pipeline, struct mr_ctx *ctx)
 	if (ctx == &pipeline->built_in)
 		ctx->handler = NULL;
 	else
-		free(ctx);
+		mr_spare_blocks_put(pipeline->transport->channels->spare_blocks, ctx, bytes);
 }
 
 /* Later handlers hold older input, so they pass theirs on first. */

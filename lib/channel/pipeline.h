@@ -10,6 +10,7 @@
 
 #include <millrace/channel.h>
 
+#include "base/spare_blocks.h"
 #include "buf/buf.h"
 
 #define MR_MAX_HANDLERS 64
@@ -26,6 +27,7 @@ struct mr_channels {
 	struct mr_pipeline *marked, **marked_end;
 	size_t live; /* pipelines that have handlers */
 	const struct mr_channels *master; /* NULL outside a network */
+	struct mr_spare_blocks *spare_blocks; /* for handlers' state; NULL outside a network */
 };
 
 enum mr_settled { MR_SETTLED, MR_SETTLE_AGAIN, MR_SETTLED_AND_GONE };

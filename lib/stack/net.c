@@ -136,6 +136,7 @@ static int create_stack(struct mr_net *net, const struct mr_net_setup *setup, un
 	mr_list_init(&stack->bound_udp);
 	mr_channels_init(&stack->channels, &stack->frames);
 	stack->channels.master = &net->stacks[MR_MASTER]->channels;
+	stack->channels.spare_blocks = &stack->spare_blocks;
 	mr_stack_init_io(stack);
 	mr_tcp_channel_init_transport(stack);
 	mr_udp_init_transport(stack);
@@ -257,6 +258,7 @@ static int destroy_stack(struct mr_stack *stack)
 	if (stack->ip)
 		mr_ip_destroy(stack->ip);
 	mr_flows_destroy(&stack->flows);
+	mr_spare_blocks_free(&stack->spare_blocks);
 	mr_frames_return_spares(&stack->frames);
 
 	int error = mr_store_destroy(&stack->store);

@@ -49,6 +49,7 @@ struct mr_stack {
 	bool is_closing;
 	uint32_t closed_up_to; /* the sweep's place in flows.conns */
 	uint16_t port_cursors[MR_PORT_CURSORS];
+	struct mr_spare_blocks spare_blocks;
 
 	/* Other threads read these. */
 	struct mr_counters counters __rte_cache_aligned;

@@ -1,1 +1,1 @@
-unit_tests += {}
+unit_tests += {'spare_blocks': files('spare_blocks.c')}
