@@ -3,6 +3,8 @@
 #include <numa.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <rte_common.h>
 
@@ -26,4 +28,14 @@ void mr_node_free(void *memory, size_t size, int node)
 		numa_free(memory, size);
 	else
 		free(memory);
+}
+
+void mr_node_give_back(void *start, size_t size)
+{
+	size_t page_bytes = (size_t)getpagesize();
+	char *first = RTE_PTR_ALIGN_CEIL((char *)start, page_bytes);
+	char *end = RTE_PTR_ALIGN_FLOOR((char *)start + size, page_bytes);
+
+	if (first < end)
+		madvise(first, (size_t)(end - first), MADV_DONTNEED);
 }

@@ -12,4 +12,7 @@ void *mr_node_alloc(size_t size, int node);
 /* size and node are those that memory was allocated with. NULL is ignored. */
 void mr_node_free(void *memory, size_t size, int node);
 
+/* Gives the whole pages in part of an allocation back to the system. What they held is lost. */
+void mr_node_give_back(void *start, size_t size);
+
 #endif

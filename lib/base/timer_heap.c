@@ -14,7 +14,13 @@
  * other. With the root in slot 7, each set of siblings fills a pair of cache lines, and slot 0 is
  * free to mean "in no heap".
  */
-enum { ARITY = 8, ROOT = ARITY - 1, INITIAL_CAPACITY = 11, LEAST_CAPACITY_TO_SHRINK = 4096 };
+enum { ARITY = 8, ROOT = ARITY - 1, INITIAL_CAPACITY = 11 };
+
+/*
+ * Copying a million entries would stall a loop for milliseconds. So past this many the array moves
+ * once, to address space for all that it may hold, and memory comes and goes in steps of this many.
+ */
+enum { STEP = 4096 };
 
 static size_t parent_of(size_t slot)
 {
@@ -100,9 +106,10 @@ static inline void settle(struct mr_timer_heap *heap, size_t slot, struct mr_tim
 		place(heap->entries, slot, entry);
 }
 
-static int resize(struct mr_timer_heap *heap, uint32_t capacity)
+static int reserve(struct mr_timer_heap *heap, uint32_t wanted)
 {
-	struct mr_timer_entry *entries = mr_node_alloc(bytes_for(capacity), heap->node);
+	uint32_t count = RTE_MIN(wanted, heap->limit);
+	struct mr_timer_entry *entries = mr_node_alloc(bytes_for(count), heap->node);
 
 	if (!entries)
 		return -ENOMEM;
@@ -110,8 +117,34 @@ static int resize(struct mr_timer_heap *heap, uint32_t capacity)
 		memcpy(entries, heap->entries, heap->end * sizeof(*entries));
 	mr_timer_heap_free(heap);
 	heap->entries = entries;
-	heap->capacity = capacity;
+	heap->reserved = count;
 	return 0;
+}
+
+static int grow(struct mr_timer_heap *heap)
+{
+	uint32_t now = heap->capacity;
+	uint32_t wanted = now ? now + RTE_MIN(now, (uint32_t)STEP) : INITIAL_CAPACITY;
+
+	if (now == heap->reserved) {
+		bool has_leapt = now >= STEP && now < MR_DEFAULT_MAX_TIMERS &&
+				 reserve(heap, MR_DEFAULT_MAX_TIMERS) == 0;
+
+		if (!has_leapt && reserve(heap, RTE_MAX(2 * now, wanted)) < 0)
+			return -ENOMEM;
+	}
+	heap->capacity = RTE_MIN(wanted, heap->reserved);
+	return 0;
+}
+
+static void shrink(struct mr_timer_heap *heap)
+{
+	uint32_t kept = heap->capacity - STEP;
+	/* Twice the step, for the page that the last one ended in. */
+	uint32_t end = RTE_MIN(heap->capacity + STEP, heap->reserved);
+
+	mr_node_give_back(&heap->entries[ROOT + kept], (end - kept) * sizeof(*heap->entries));
+	heap->capacity = kept;
 }
 
 int mr_timer_heap_init(struct mr_timer_heap *heap, uint32_t limit, int node)
@@ -124,12 +157,12 @@ int mr_timer_heap_init(struct mr_timer_heap *heap, uint32_t limit, int node)
 		.limit = RTE_MIN(limit, (uint32_t)INT32_MAX),
 		.node = node,
 	};
-	return resize(heap, RTE_MIN(limit, (uint32_t)INITIAL_CAPACITY));
+	return grow(heap);
 }
 
 void mr_timer_heap_free(struct mr_timer_heap *heap)
 {
-	mr_node_free(heap->entries, bytes_for(heap->capacity), heap->node);
+	mr_node_free(heap->entries, bytes_for(heap->reserved), heap->node);
 	heap->entries = NULL;
 }
 
@@ -146,9 +179,8 @@ static __rte_noinline void erase(struct mr_timer_heap *heap, struct mr_timer *ti
 	if (timer->slot != last)
 		settle(heap, timer->slot, heap->entries[last]);
 	timer->slot = 0;
-	/* If there is no memory for the smaller array, the larger one serves. */
-	if (heap->capacity >= LEAST_CAPACITY_TO_SHRINK && last < heap->capacity / 8)
-		(void)resize(heap, heap->capacity / 2);
+	if (heap->capacity >= 2 * STEP + last)
+		shrink(heap);
 }
 
 static void erase_stand_ins(struct mr_timer_heap *heap)
@@ -172,7 +204,7 @@ static __rte_noinline int make_room(struct mr_timer_heap *heap)
 		return 0;
 	if (heap->capacity == heap->limit)
 		return -EAGAIN;
-	return resize(heap, RTE_MIN(heap->capacity * 2, heap->limit));
+	return grow(heap);
 }
 
 int mr_timer_heap_add(struct mr_timer_heap *heap, struct mr_timer *timer)
@@ -238,6 +270,17 @@ void mr_timer_heap_remove(struct mr_timer_heap *heap, struct mr_timer *timer)
 struct mr_timer *mr_timer_heap_first(const struct mr_timer_heap *heap)
 {
 	return heap->end > ROOT ? heap->entries[ROOT].timer : NULL;
+}
+
+struct mr_timer *mr_timer_heap_walk(const struct mr_timer_heap *heap, uint32_t *cursor)
+{
+	for (*cursor = RTE_MIN(*cursor, heap->end); *cursor > ROOT;) {
+		struct mr_timer *timer = heap->entries[--*cursor].timer;
+
+		if (timer != &heap->stand_ins[0] && timer != &heap->stand_ins[1])
+			return timer;
+	}
+	return NULL;
 }
 
 void mr_timer_heap_promote(struct mr_timer_heap *heap,

@@ -23,7 +23,8 @@ struct mr_timer_heap {
 	uint64_t next_sequence;
 	/* The first slot that is not in use. */
 	uint32_t end;
-	uint32_t capacity, limit;
+	/* The array has room for reserved timers, but its memory past capacity is untouched. */
+	uint32_t capacity, reserved, limit;
 	int node;
 	/*
 	 * One of these keeps a removed timer's place for a later timer to take over, which then
@@ -48,6 +49,12 @@ void mr_timer_heap_remove(struct mr_timer_heap *heap, struct mr_timer *timer);
 
 /* NULL when empty. */
 struct mr_timer *mr_timer_heap_first(const struct mr_timer_heap *heap);
+
+/*
+ * For a walk from the back, which may be spread over time: the next timer before *cursor, or NULL.
+ * Begin with UINT32_MAX. It misses some timers if the heap changes meanwhile.
+ */
+struct mr_timer *mr_timer_heap_walk(const struct mr_timer_heap *heap, uint32_t *cursor);
 
 /* Moves the timers that match to the front of order: they then come out first, and are due. */
 void mr_timer_heap_promote(struct mr_timer_heap *heap,

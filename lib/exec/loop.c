@@ -408,6 +408,7 @@ struct mr_loop_stats mr_loop_stats(const struct mr_loop *loop)
 	return (struct mr_loop_stats){
 		.tasks_run = mr_gauge_get(&loop->tasks_run),
 		.tasks_refused = atomic_load(&loop->tasks_refused),
+		.timers_refused = atomic_load(&loop->timers_refused),
 		.timers_pending = mr_gauge_get(&loop->timers.count),
 		.sleeps = mr_gauge_get(&loop->sleeps),
 		.wakeups = mr_gauge_get(&loop->wakeups),

@@ -37,6 +37,8 @@ struct mr_loop {
 	/* The loop thread's own. */
 	MR_OWN_LINES uint64_t now_ns;
 	struct mr_timer_heap timers;
+	/* How far a shutdown has got with cancelling them. */
+	uint32_t timers_cursor;
 	uint64_t last_task_ns;
 	uint64_t last_fetch_ns, next_fetch_ns;
 	unsigned close_fetches;
@@ -50,7 +52,7 @@ struct mr_loop {
 	struct mr_load load;
 
 	MR_OWN_LINES _Atomic int64_t shared_references;
-	_Atomic uint64_t tasks_refused;
+	_Atomic uint64_t tasks_refused, timers_refused;
 	/* Under the lock. */
 	struct mr_gauge wakeups;
 	/* Written before the state says SHUTTING_DOWN. */
@@ -127,6 +129,8 @@ int mr_loop_schedule_job(struct mr_executor *executor, struct mr_job *job, int64
 int mr_loop_repeat_job(struct mr_executor *executor, struct mr_job *job);
 bool mr_loop_unschedule_job(struct mr_executor *executor, struct mr_job *job);
 void mr_loop_cancel_timers(struct mr_loop *loop, bool survivors_too);
+/* Does a turn's share of that. False once few enough are left to cancel at once. */
+bool mr_loop_thin_out_timers(struct mr_loop *loop);
 
 /* loop_turn.c. mr_loop_body runs a started loop on this thread until it has terminated. */
 void mr_loop_body(struct mr_loop *loop);

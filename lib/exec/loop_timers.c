@@ -3,6 +3,20 @@
 
 #include "exec/loop.h"
 
+enum { CANCELS_PER_TURN = 1024 };
+
+static int count_refusal(struct mr_loop *loop, int error)
+{
+	if (unlikely(error == -EAGAIN))
+		atomic_fetch_add_explicit(&loop->timers_refused, 1, memory_order_relaxed);
+	return error;
+}
+
+static int file_timer(struct mr_loop *loop, struct mr_timer *timer)
+{
+	return count_refusal(loop, mr_timer_heap_add(&loop->timers, timer));
+}
+
 int mr_timer_start_at(struct mr_loop *loop, struct mr_timer *timer, uint64_t deadline_ns)
 {
 	if (!loop || !timer || !timer->task.run)
@@ -15,7 +29,7 @@ int mr_timer_start_at(struct mr_loop *loop, struct mr_timer *timer, uint64_t dea
 		return -EBUSY;
 	timer->deadline_ns = deadline_ns;
 	if (!mr_timer_is_pending(timer))
-		return mr_timer_heap_add(&loop->timers, timer);
+		return file_timer(loop, timer);
 	mr_timer_heap_move(&loop->timers, timer);
 	return 0;
 }
@@ -43,7 +57,7 @@ static int file_job(struct mr_loop *loop, struct mr_job *job)
 {
 	if (mr_loop_is_shutting_down(loop))
 		return -ESHUTDOWN;
-	return mr_timer_heap_add(&loop->timers, &job->timer);
+	return file_timer(loop, &job->timer);
 }
 
 /* A job can be in no other heap, so this need not wait to read its slot in this one. */
@@ -98,7 +112,7 @@ static int send_to_be_filed(struct mr_loop *loop, struct mr_job *job)
 	if (error)
 		return error;
 	if (is_full(loop)) {
-		error = -EAGAIN;
+		error = count_refusal(loop, -EAGAIN);
 	} else {
 		job->errand.run = file_errand;
 		loop->timers_to_come++;
@@ -117,8 +131,7 @@ int mr_loop_schedule_job(struct mr_executor *executor, struct mr_job *job, int64
 	/* Going behind waiting errands keeps equal deadlines in order of submission. */
 	job->is_filed = loop == mr_current_loop && !mr_loop_is_shutting_down(loop) &&
 			!mr_task_list_count(&loop->timer_errands);
-	return job->is_filed ? mr_timer_heap_add(&loop->timers, &job->timer)
-			     : send_to_be_filed(loop, job);
+	return job->is_filed ? file_timer(loop, &job->timer) : send_to_be_filed(loop, job);
 }
 
 int mr_loop_repeat_job(struct mr_executor *executor, struct mr_job *job)
@@ -153,16 +166,37 @@ static bool is_users(const struct mr_timer *timer, const void *arg)
 	return !timer->survives_shutdown;
 }
 
+static void discard_timer(struct mr_loop *loop, struct mr_timer *timer)
+{
+	mr_timer_heap_remove(&loop->timers, timer);
+	mr_task_discard(&timer->task);
+}
+
+bool mr_loop_thin_out_timers(struct mr_loop *loop)
+{
+	if (mr_loop_is_shutdown(loop) || mr_gauge_get(&loop->timers.count) <= CANCELS_PER_TURN)
+		return false;
+	if (!loop->timers_cursor)
+		loop->timers_cursor = UINT32_MAX;
+	for (unsigned i = 0; i < CANCELS_PER_TURN; i++) {
+		struct mr_timer *timer = mr_timer_heap_walk(&loop->timers, &loop->timers_cursor);
+
+		if (!timer)
+			return false;
+		if (!timer->survives_shutdown)
+			discard_timer(loop, timer);
+	}
+	return true;
+}
+
 void mr_loop_cancel_timers(struct mr_loop *loop, bool survivors_too)
 {
 	struct mr_timer *timer;
 
 	mr_timer_heap_promote(&loop->timers, is_users, NULL);
 	while ((timer = mr_timer_heap_first(&loop->timers)) &&
-	       (survivors_too || !timer->survives_shutdown)) {
-		mr_timer_heap_remove(&loop->timers, timer);
-		mr_task_discard(&timer->task);
-	}
+	       (survivors_too || !timer->survives_shutdown))
+		discard_timer(loop, timer);
 }
 
 uint64_t mr_loop_next_deadline_ns(struct mr_loop *loop)

@@ -173,6 +173,8 @@ static __rte_noinline bool finish_turn_in_shutdown(struct mr_loop *loop)
 	uint64_t tasks_run = mr_gauge_get(&loop->tasks_run);
 	bool worked = !loop->has_closed;
 
+	if (!loop->has_closed && mr_loop_thin_out_timers(loop))
+		return true;
 	mr_loop_close_once(loop);
 	worked |= run_timers_and_tasks(loop);
 	if (mr_loop_run_list(loop, &loop->shutdown_hooks)) {

@@ -107,6 +107,7 @@ struct mr_loop_stats {
 	uint64_t tasks_run;
 	uint64_t tasks_refused;
 	uint64_t timers_pending;
+	uint64_t timers_refused;
 	uint64_t sleeps;
 	uint64_t wakeups;
 	uint64_t wait_set_rebuilds;

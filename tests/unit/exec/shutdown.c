@@ -131,6 +131,30 @@ static void shutting_down_closes_channels_and_cancels_users_timers(void **state)
 	assert_int_equal(transport->discards, 1);
 }
 
+static void many_timers_are_cancelled_over_several_turns_and_none_runs(void **state)
+{
+	enum { MANY = 5000, SURVIVES_ONE_IN = 3 };
+	struct probe *probes = rig_alloc(MANY * sizeof(*probes));
+	struct mr_random random = test_random();
+	struct mr_loop *loop = stepped_loop();
+	struct mr_task task = probe(0)->task;
+
+	(void)state;
+	for (unsigned i = 0; i < MANY; i++) {
+		probes[i].task = task;
+		probes[i].timer.survives_shutdown = i % SURVIVES_ONE_IN == 0;
+		assert_ok(mr_timer_start(loop, &probes[i].timer, mr_random_below(&random, MS)));
+	}
+	shut_down(loop, SECOND, PATIENCE);
+	mr_loop_turn(loop, MS);
+	assert_in_range(mr_loop_stats(loop).timers_pending, MANY / 2, MANY - 1);
+	settle(loop, MS);
+	for (unsigned i = 0; i < MANY; i++) {
+		assert_int_equal(probes[i].runs, i % SURVIVES_ONE_IN == 0);
+		assert_int_equal(probes[i].discards, i % SURVIVES_ONE_IN != 0);
+	}
+}
+
 static void polling_goes_on_until_the_io_drains_or_the_timeout_passes(void **state)
 {
 	(void)state;
@@ -389,6 +413,7 @@ int run_shutdown_tests(void)
 		RIG_TEST(an_unstarted_loop_is_started_to_shut_down),
 		RIG_TEST(a_loop_that_cannot_be_launched_terminates_with_that_error),
 		RIG_TEST(shutting_down_closes_channels_and_cancels_users_timers),
+		RIG_TEST(many_timers_are_cancelled_over_several_turns_and_none_runs),
 		RIG_TEST(polling_goes_on_until_the_io_drains_or_the_timeout_passes),
 		RIG_TEST(each_task_restarts_the_quiet_period_from_its_end),
 		RIG_TEST(no_quiet_period_needs_one_drain),

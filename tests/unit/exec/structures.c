@@ -1,6 +1,8 @@
 /* The clock, the timer heap and the task queue, against simple models. */
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/node_memory.h"
 #include "base/timer_heap.h"
@@ -95,7 +97,40 @@ static void the_heap_starts_with_eleven_slots_grows_and_shrinks_again(void **sta
 		assert_ptr_equal(mr_timer_heap_first(&heap), &timers[i]);
 		mr_timer_heap_remove(&heap, &timers[i]);
 	}
-	assert_true(heap.capacity < 4096);
+	assert_true(heap.capacity < MANY / 10);
+	mr_timer_heap_free(&heap);
+}
+
+static bool is_resident(const void *address)
+{
+	unsigned char page;
+
+	assert_ok(mincore(RTE_PTR_ALIGN_FLOOR((void *)address, getpagesize()), 1, &page));
+	return page & 1;
+}
+
+static void a_large_heap_is_never_copied_and_gives_its_memory_back(void **state)
+{
+	enum { SOME = 10000, MANY = 300000 };
+	struct mr_timer *timers = rig_alloc(MANY * sizeof(*timers));
+	const struct mr_timer_entry *entries = NULL;
+	struct mr_timer_heap heap;
+
+	(void)state;
+	assert_ok(mr_timer_heap_init(&heap, INT32_MAX, MR_ANY_NODE));
+	for (unsigned round = 0; round < 2; round++) {
+		for (size_t i = 0; i < MANY; i++) {
+			assert_ok(mr_timer_heap_add(&heap, &timers[i]));
+			entries = i == SOME && !entries ? heap.entries : entries;
+		}
+		assert_true(is_resident(&entries[MANY / 2]));
+		for (size_t i = 0; i < MANY; i++) {
+			assert_ptr_equal(mr_timer_heap_first(&heap), &timers[i]);
+			mr_timer_heap_remove(&heap, &timers[i]);
+		}
+		assert_ptr_equal(heap.entries, entries);
+		assert_false(is_resident(&entries[MANY / 2]));
+	}
 	mr_timer_heap_free(&heap);
 }
 
@@ -234,6 +269,7 @@ int run_structure_tests(void)
 		RIG_TEST(the_real_clock_keeps_step_with_the_kernels),
 		RIG_TEST(the_heap_agrees_with_a_linear_search),
 		RIG_TEST(the_heap_starts_with_eleven_slots_grows_and_shrinks_again),
+		RIG_TEST(a_large_heap_is_never_copied_and_gives_its_memory_back),
 		RIG_TEST(promoted_timers_come_out_first_and_leave_the_rest_in_order),
 		RIG_TEST(a_queue_keeps_its_order_through_overflow_and_removal),
 		RIG_TEST(a_queue_keeps_its_order_and_its_limit_as_it_grows),

@@ -244,6 +244,7 @@ static void timers_past_the_limit_are_refused(void **state)
 	assert_int_equal(mr_timer_start(loop, &probe(0)->timer, 0), -EAGAIN);
 	settle(loop, SECOND);
 	assert_ok(mr_timer_start(loop, &probe(0)->timer, 0));
+	assert_int_equal(mr_loop_stats(loop).timers_refused, 2);
 }
 
 static int run_at_once(struct mr_executor *executor, struct mr_task *task)
