@@ -50,6 +50,8 @@ class Scale:
                   ["--no-huge", "--no-shconf", "-m", "1024"])
         done = subprocess.run(
             ["timeout", "--signal=KILL", str(120 + (self.bench.seconds or 0)),
+             # So that page faults come in the same turns in every run.
+             "setarch", "--addr-no-randomize",
              self.bench.program(f"tests/bench/scale/{name}"), "--lcores",
              f"0@{self.rig.server_cpu}", "--no-pci", "--no-telemetry", "--log-level=error",
              *memory, "--", *map(str, words)], capture_output=True, text=True)
@@ -62,7 +64,7 @@ class Scale:
         samples, rtts = [], [self.rig.core_rtt_ns()]
         for _ in range(self.repeat):
             lines = self.output("master", work, lcores, self.rig.load_cpu,
-                                self.bench.seconds or 0.3)
+                                self.bench.seconds or 0.2)
             samples.append(json.loads(lines[0]))
             rtts.append(self.rig.core_rtt_ns())
         placements = {"near" if rtt < NEAR_NS else "far" for rtt in rtts}

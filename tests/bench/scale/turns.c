@@ -11,6 +11,7 @@
 #include <rte_arp.h>
 #include <rte_cycles.h>
 
+#include "base/random.h"
 #include "executors/measure.h"
 #include "server.h"
 #include "stack/stack.h"
@@ -20,6 +21,7 @@ enum { RTO_S = 5, KEEPALIVE_S = 1000, IDLE_TIMEOUT_S = 1200, TIME_WAIT_S = MR_TI
 
 static struct server server;
 static uint64_t now_ns, conns;
+static uint32_t *order;
 
 static bool turn(void)
 {
@@ -39,14 +41,26 @@ static void run_until_quiet(void)
 		quiet = turn() ? 0 : quiet + 1;
 }
 
-static void have_all(enum move move)
+/* In a new order each time, so that memory is not freed in the order that it was taken. */
+static void have_some(uint32_t count, enum move move)
 {
-	for (uint32_t i = 0; i < conns; i++) {
-		crowd_tell(server.crowd, i, move);
+	static struct mr_random random = { 1 };
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t other = i + mr_random_below(&random, count - i), client = order[other];
+
+		order[other] = order[i];
+		order[i] = client;
+		crowd_tell(server.crowd, client, move);
 		while (crowd_waiting(server.crowd) >= MOST_WAITING)
 			turn();
 	}
 	run_until_quiet();
+}
+
+static void have_all(enum move move)
+{
+	have_some(conns, move);
 }
 
 /* In one step, so that every deadline within it falls due in the same turn. */
@@ -114,6 +128,16 @@ static struct tally expire_time_wait(void)
 	return (struct tally){ 0 };
 }
 
+static struct tally reconnect_half(void)
+{
+	uint32_t half = conns / 2;
+
+	have_all(ACKNOWLEDGE);
+	have_some(half, CLOSE);
+	have_some(half, CONNECT);
+	return (struct tally){ .closes = half, .accepts = half, .echoes = half };
+}
+
 static struct tally give_up(void)
 {
 	server.crowd->ignores_probes = true;
@@ -154,12 +178,17 @@ int main(int argc, char **argv)
 		{ "idle timeout, close", time_out },
 		{ "TIME-WAIT expires", expire_time_wait },
 		{ "open", open_all },
+		{ "half reconnect", reconnect_half },
 		{ "peers vanish", give_up },
 		{ "open", open_all },
 		{ "graceful shutdown", shut_down },
 	};
 
 	conns = strtoul(start_eal(argc, argv, 1)[0], NULL, 10);
+	order = calloc(conns, sizeof(*order));
+	must(order ? 0 : -ENOMEM, "order the clients");
+	for (uint32_t i = 0; i < conns; i++)
+		order[i] = i;
 	server_start(&server, &(struct server_options){
 				      .loop_count = 1,
 				      .clients = conns,
