@@ -125,7 +125,7 @@ class Scale:
             if len(set(map(len, turns))) > 1:
                 raise BenchError(f"{name}: the runs took different numbers of turns")
             ours.setdefault(name, []).extend(map(min, zip(*turns)))
-            anyones[name] = max(anyones.get(name, 0), *map(max, turns))
+            anyones[name] = max(anyones.get(name, 0), *(max(each) for each in turns))
         for name, least in ours.items():
             yield Row(f"{case}: {name}", "us", max(least) / 1e3, lower_is_better=True,
                       remark=f"{len(least):,} turns, {sum(least) / 1e6:,.0f} ms; in any one run "
