@@ -5,6 +5,8 @@
 
 #include <millrace/log.h>
 
+#include "buf/blocks.h"
+
 /* A new part is as large as all before it, within these bounds. */
 #define LEAST_GROWTH_BYTES ((size_t)256)
 #define MOST_GROWTH_BYTES ((size_t)1 << 20)
@@ -39,8 +41,9 @@ int mr_heap_end_audit(void)
 
 inline struct mr_heap_part *mr_heap_new(size_t room)
 {
-	struct mr_heap_part *part =
-		room <= MR_BUF_MAX_BYTES ? malloc(sizeof(*part) + MR_HEAP_HEADROOM + room) : NULL;
+	struct mr_heap_part *part = room <= MR_BUF_MAX_BYTES
+					    ? mr_block_new(sizeof(*part) + MR_HEAP_HEADROOM + room)
+					    : NULL;
 
 	if (unlikely(!part))
 		return NULL;
@@ -78,7 +81,7 @@ static inline void release(struct mr_heap_part *part)
 		return;
 	if (unlikely(part->is_counted))
 		counted_parts--;
-	free(part);
+	mr_block_free(part, sizeof(*part) + part->capacity);
 }
 
 void mr_heap_free(struct mr_heap_part *first)

@@ -1,1 +1,1 @@
-lib_sources += files('buf.c', 'compose.c', 'cursor.c', 'heap.c', 'piece.c', 'store.c')
+lib_sources += files('blocks.c', 'buf.c', 'compose.c', 'cursor.c', 'heap.c', 'piece.c', 'store.c')

@@ -83,7 +83,7 @@ static void the_librarys_allocations_are_counted(void **state)
 	size_t before = allocations;
 
 	(void)state;
-	mr_buf_free(text_buf("hi"));
+	mr_buf_free(mr_buf_alloc(1 << 20));
 	assert_int_equal(allocations, before + 1);
 }
 

@@ -1,6 +1,6 @@
 channel_rig = files('rig.c')
 unit_tests += {
-  'channel': channel_rig + files('groups.c', 'handles.c', 'main.c', 'network.c', 'pipeline.c', 'threads.c'),
+  'channel': channel_rig + files('blocks.c', 'groups.c', 'handles.c', 'main.c', 'network.c', 'pipeline.c', 'threads.c'),
 }
 
 test('allocation',

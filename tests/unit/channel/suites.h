@@ -6,6 +6,7 @@ int run_pipeline_tests(void);
 int run_channel_group_tests(void);
 int run_handle_tests(void);
 int run_network_tests(void);
+int run_block_tests(void);
 int run_thread_tests(void);
 
 #endif
