@@ -97,38 +97,83 @@ inline int mr_tcp_write(struct mr_tcp_host *host, struct mr_tcb *tcb, struct rte
 	return 0;
 }
 
-/* Cuts whole segments into mbufs that can go to the port as they are. Returns the bytes taken. */
+/* Copies as many of the bytes as fit in the last piece, if that is unsent. Returns how many. */
+static inline size_t top_up(struct mr_tcb *tcb, const uint8_t *bytes, size_t len)
+{
+	if (!tcb->unsent)
+		return 0;
+
+	struct mr_piece *last = mr_piece_prev(tcb->queue, MR_STREAM);
+	size_t end = last->start + last->len, most_end = end;
+
+	if (!last->keeps_mbuf)
+		most_end = mr_cell_bytes[last->size_class] - sizeof(*last);
+	else if (last->len < tcb->mss && mr_frame_is_private(mr_piece_mbuf(last)))
+		most_end = RTE_MIN(last->start + tcb->mss, mr_piece_mbuf(last)->buf_len);
+	/* A cell is not filled to the brim here, since a segment may have to end before that. */
+	if (len > most_end - end)
+		len = last->keeps_mbuf ? most_end - end : 0;
+	mr_copy(mr_piece_data(last) + last->len, bytes, len);
+	last->len += len;
+	tcb->snd_end += len;
+	return len;
+}
+
+/*
+ * Cuts the bytes into mbufs that can go to the port as they are. The last may be short, for later
+ * writes to fill. Returns the bytes taken.
+ */
 static size_t write_segments(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
 			     size_t len)
 {
-	size_t mss = tcb->mss, done = (mss - mr_tcb_unsent_bytes(tcb) % mss) % mss;
+	size_t mss = tcb->mss, done = 0;
 
-	copy_in(host->store, tcb, bytes, done);
-	while (len - done >= mss && host->store->keepable_mbufs) {
+	/* A segment that began in cells ends in them. */
+	if (tcb->unsent && !mr_piece_prev(tcb->queue, MR_STREAM)->keeps_mbuf) {
+		done = RTE_MIN(len, (mss - mr_tcb_unsent_bytes(tcb) % mss) % mss);
+		copy_in(host->store, tcb, bytes, done);
+	}
+	while (done < len && host->store->keepable_mbufs) {
 		struct rte_mbuf *m = mr_frame_new(host->frames);
 
 		if (!m)
 			break;
-		memcpy(rte_pktmbuf_mtod(m, void *), bytes + done, mss);
-		m->pkt_len = m->data_len = mss;
+		m->pkt_len = m->data_len = RTE_MIN(len - done, mss);
+		memcpy(rte_pktmbuf_mtod(m, void *), bytes + done, m->data_len);
+		done += m->data_len;
 		keep(host->store, tcb, m);
-		done += mss;
 	}
 	return done;
 }
 
-int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
-		       size_t len)
+static inline bool is_worth_segments(const struct mr_tcp_host *host, const struct mr_tcb *tcb,
+				     size_t len)
+{
+	return len + mr_tcb_unsent_bytes(tcb) >= LEAST_KEPT_BYTES && tcb->mss >= LEAST_KEPT_BYTES &&
+	       tcb->state >= MR_ESTABLISHED && host->store->pressure == MR_RELAXED &&
+	       mr_store_can_hold(host->store, len + MR_STORE_PAGE_BYTES);
+}
+
+static __rte_noinline void add_pieces(struct mr_tcp_host *host, struct mr_tcb *tcb,
+				      const uint8_t *bytes, size_t len)
+{
+	size_t done = is_worth_segments(host, tcb, len) ? write_segments(host, tcb, bytes, len) : 0;
+
+	if (done < len)
+		copy_in(host->store, tcb, bytes + done, len - done);
+}
+
+inline int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
+			      size_t len)
 {
 	int error = check(host, tcb, len);
-	size_t done = 0;
 
 	if (unlikely(error))
 		return error;
-	if (len >= tcb->mss && tcb->mss >= LEAST_KEPT_BYTES && tcb->state >= MR_ESTABLISHED &&
-	    host->store->pressure == MR_RELAXED &&
-	    mr_store_can_hold(host->store, len + MR_STORE_PAGE_BYTES))
-		done = write_segments(host, tcb, bytes, len);
-	copy_in(host->store, tcb, bytes + done, len - done);
+
+	size_t done = top_up(tcb, bytes, len);
+
+	if (done < len)
+		add_pieces(host, tcb, bytes + done, len - done);
 	return 0;
 }

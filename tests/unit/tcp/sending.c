@@ -13,6 +13,63 @@ static void a_write_is_cut_to_the_mss_and_pushed_at_its_end(void **state __rte_u
 	expect_data(2501, 7001, 1000);
 }
 
+static struct mr_random random_writes;
+
+static void write_many_without_a_flush(struct mr_ctx *ctx)
+{
+	uint8_t bytes[2048];
+
+	for (uint32_t end = flow->written + 3000; flow->written < end;) {
+		size_t len =
+			mr_random_below(&random_writes, 1 << mr_random_below(&random_writes, 12));
+		struct mr_buf *buf = mr_random_below(&random_writes, 4) ? NULL : mr_buf_new(ctx);
+
+		stream_fill(bytes, 1 + flow->written, len);
+		if (buf ? mr_buf_append(buf, bytes, len) | mr_write(ctx, buf)
+			: mr_write_bytes(ctx, bytes, len))
+			script.fault = "a write was refused";
+		flow->written += len;
+	}
+}
+
+/* The script checks the bytes of every segment. */
+static void writes_of_any_size_and_kind_go_once_and_in_order(void **state __rte_unused)
+{
+	uint32_t next = 1;
+
+	random_writes = test_random();
+	script_start_connected(PLAIN);
+	for (unsigned round = 0; round < 200; round++) {
+		app_does(write_many_without_a_flush);
+		expect_nothing();
+		app_does(mr_flush);
+		while (next != 1 + flow->written) {
+			struct segment segment = next_segment();
+
+			assert_int_equal(segment.seq, next);
+			next += segment.len;
+			if (!segments_waiting())
+				peer_sends(". 1 ack=%u", next);
+		}
+	}
+}
+
+static void write_a_byte_at_a_time(struct mr_ctx *ctx)
+{
+	for (uint8_t byte; flow->written < 3500; flow->written++) {
+		stream_fill(&byte, 1 + flow->written, 1);
+		mr_write_bytes(ctx, &byte, 1);
+	}
+	mr_flush(ctx);
+}
+
+static void small_writes_before_a_flush_fill_whole_segments(void **state __rte_unused)
+{
+	script_start_connected(PLAIN);
+	app_does(write_a_byte_at_a_time);
+	expect_data(1, 3501, 1000);
+}
+
 static void sending_stops_at_the_peers_window(void **state __rte_unused)
 {
 	script_start_connected(PLAIN " ws=2");
@@ -226,6 +283,8 @@ int test_sending(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCRIPT_IN_BOTH_FAMILIES(a_write_is_cut_to_the_mss_and_pushed_at_its_end),
+		SCRIPT(writes_of_any_size_and_kind_go_once_and_in_order),
+		SCRIPT(small_writes_before_a_flush_fill_whole_segments),
 		SCRIPT(sending_stops_at_the_peers_window),
 		SCRIPT(an_overtaken_segment_does_not_set_the_window),
 		SCRIPT(any_segment_may_open_a_shut_window),
