@@ -2,16 +2,22 @@
 #include <errno.h>
 
 #include "buf/heap.h"
+#include "channel/byte_sink.h"
 #include "channel/pipeline.h"
 
 /* About what an mbuf has. */
 #define NEW_BUF_BYTES 2048
 
-struct mr_buf *mr_buf_new(struct mr_ctx *ctx)
+static inline struct mr_buf *new_buf(const struct mr_pipeline *pipeline)
 {
-	struct mr_frames *frames = ctx->pipeline->transport->channels->frames;
+	struct mr_frames *frames = pipeline->transport->channels->frames;
 
 	return likely(frames) ? mr_buf_of(mr_frame_new(frames)) : mr_buf_alloc(NEW_BUF_BYTES);
+}
+
+struct mr_buf *mr_buf_new(struct mr_ctx *ctx)
+{
+	return new_buf(ctx->pipeline);
 }
 
 /* A port cannot reach the heap, so the bytes are copied; in one go, so that all or none are. */
@@ -65,21 +71,58 @@ int mr_pipeline_write_copy(struct mr_pipeline *pipeline, const void *bytes, size
 	return buf ? pipeline->transport->write(pipeline, buf) : -ENOBUFS;
 }
 
-int mr_write_bytes(struct mr_ctx *ctx, const void *bytes, size_t len)
+static const struct mr_byte_sink *sink_of(const struct mr_ctx *ctx)
 {
-	const struct mr_transport *transport = ctx->pipeline->transport;
-	bool is_last = !mr_ctx_prev_with(ctx->prev, MR_CALLBACK(write));
+	return MR_CONTAINER_OF(ctx->handler, const struct mr_byte_sink, handler);
+}
 
-	if (is_last && transport->write_bytes)
-		return transport->write_bytes(ctx->pipeline, bytes, len);
+int mr_byte_sink_write(struct mr_ctx *ctx, struct mr_buf *buf)
+{
+	int error = sink_of(ctx)->admit(ctx, mr_buf_len(buf));
+
+	for (const struct mr_buf *part = buf; part && !error; part = mr_buf_next_part(part))
+		error = sink_of(ctx)->take(ctx, mr_buf_data(part), mr_buf_part_len(part));
+	mr_buf_free(buf);
+	return error;
+}
+
+/* ctx is the handler that gets the write, if any does. */
+static __rte_noinline int write_bytes_to(struct mr_pipeline *pipeline, struct mr_ctx *ctx,
+					 const void *bytes, size_t len)
+{
+	if (ctx && ctx->handler->write == mr_byte_sink_write) {
+		int error = sink_of(ctx)->admit(ctx, len);
+
+		return error ? error : sink_of(ctx)->take(ctx, bytes, len);
+	}
 
 	/* A handler may hold what it is given. */
-	struct mr_buf *buf = is_last ? mr_buf_new(ctx) : mr_buf_alloc(len);
+	struct mr_buf *buf = ctx ? mr_buf_alloc(len) : new_buf(pipeline);
 
 	if (buf && mr_buf_append(buf, bytes, len) == 0)
-		return mr_write(ctx, buf);
+		return write_from(pipeline, ctx, buf);
 	mr_buf_free(buf);
 	return -ENOBUFS;
+}
+
+static inline int write_bytes_from(struct mr_pipeline *pipeline, struct mr_ctx *from,
+				   const void *bytes, size_t len)
+{
+	struct mr_ctx *ctx = mr_ctx_prev_with(from, MR_CALLBACK(write));
+
+	if (!ctx && pipeline->transport->write_bytes)
+		return pipeline->transport->write_bytes(pipeline, bytes, len);
+	return write_bytes_to(pipeline, ctx, bytes, len);
+}
+
+int mr_write_bytes(struct mr_ctx *ctx, const void *bytes, size_t len)
+{
+	return write_bytes_from(ctx->pipeline, ctx->prev, bytes, len);
+}
+
+int mr_pipeline_write_bytes(struct mr_pipeline *pipeline, const void *bytes, size_t len)
+{
+	return write_bytes_from(pipeline, mr_pipeline_last(pipeline), bytes, len);
 }
 
 static inline void flush_from(struct mr_pipeline *pipeline, struct mr_ctx *from)

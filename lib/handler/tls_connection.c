@@ -10,6 +10,7 @@
 
 #include <millrace/log.h>
 
+#include "channel/byte_sink.h"
 #include "channel/pipeline.h"
 #include "handler/bridge.h"
 
@@ -114,18 +115,22 @@ static void end(struct mr_ctx *ctx)
 	free_connection(connection);
 }
 
-static const struct mr_handler handler = {
-	.on_open = begin,
-	.on_closed = end,
-	.on_read = mr_tls_read,
-	.on_read_complete = mr_tls_read_complete,
-	.on_eof = mr_tls_eof,
-	.on_resume = mr_tls_resume,
-	.on_error = pass_error,
-	.write = mr_tls_write,
-	.flush = mr_tls_flush,
-	.shutdown_output = mr_tls_shutdown_output,
-	.close = mr_tls_close,
+static const struct mr_byte_sink sink = {
+	.handler = {
+		.on_open = begin,
+		.on_closed = end,
+		.on_read = mr_tls_read,
+		.on_read_complete = mr_tls_read_complete,
+		.on_eof = mr_tls_eof,
+		.on_resume = mr_tls_resume,
+		.on_error = pass_error,
+		.write = mr_byte_sink_write,
+		.flush = mr_tls_flush,
+		.shutdown_output = mr_tls_shutdown_output,
+		.close = mr_tls_close,
+	},
+	.admit = mr_tls_admit,
+	.take = mr_tls_take,
 };
 
 static bool expect_server(struct mr_tls_connection *connection, const char *name)
@@ -193,7 +198,7 @@ int mr_tls_add(struct mr_ctx *ctx, struct mr_tls *tls, const char *server_name)
 	connection->handshake_timer.task.run = time_out;
 
 	int error = set_up(connection, server_name)
-			    ? mr_handler_add(ctx, MR_BEFORE, &handler, connection,
+			    ? mr_handler_add(ctx, MR_BEFORE, &sink.handler, connection,
 					     &connection->wire.ctx)
 			    : -ENOMEM;
 
@@ -235,7 +240,7 @@ static char *copy_peer_subject(const SSL *ssl)
 
 int mr_tls_get_info(struct mr_ctx *ctx, struct mr_tls_info *info)
 {
-	while (ctx && ctx->handler != &handler)
+	while (ctx && ctx->handler != &sink.handler)
 		ctx = ctx->prev;
 	if (!ctx)
 		return -ENOENT;

@@ -51,7 +51,8 @@ void mr_tls_eof(struct mr_ctx *ctx);
 
 /* Output. */
 
-int mr_tls_write(struct mr_ctx *ctx, struct mr_buf *buf);
+int mr_tls_admit(struct mr_ctx *ctx, size_t len);
+int mr_tls_take(struct mr_ctx *ctx, const uint8_t *bytes, size_t len);
 void mr_tls_flush(struct mr_ctx *ctx);
 void mr_tls_shutdown_output(struct mr_ctx *ctx);
 void mr_tls_close(struct mr_ctx *ctx);

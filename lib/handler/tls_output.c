@@ -55,9 +55,9 @@ static size_t take_some(struct mr_tls_connection *connection, const uint8_t *byt
 	return len;
 }
 
-static int admit(struct mr_tls_connection *connection, size_t len)
+int mr_tls_admit(struct mr_ctx *ctx, size_t len)
 {
-	struct mr_ctx *ctx = connection->wire.ctx;
+	const struct mr_tls_connection *connection = mr_ctx_arg(ctx);
 	size_t total = unsealed_len(connection) + len;
 
 	if (connection->error || connection->wish >= MR_TLS_SHUTDOWN ||
@@ -71,21 +71,13 @@ static int admit(struct mr_tls_connection *connection, size_t len)
 	return 0;
 }
 
-int mr_tls_write(struct mr_ctx *ctx, struct mr_buf *buf)
+int mr_tls_take(struct mr_ctx *ctx, const uint8_t *bytes, size_t len)
 {
 	struct mr_tls_connection *connection = mr_ctx_arg(ctx);
-	int error = admit(connection, mr_buf_len(buf));
 
-	for (const struct mr_buf *part = buf; part && !error; part = mr_buf_next_part(part)) {
-		const uint8_t *bytes = mr_buf_data(part);
-
-		for (size_t done = 0, len = mr_buf_part_len(part); done < len && !error;) {
-			done += take_some(connection, bytes + done, len - done);
-			error = connection->error;
-		}
-	}
-	mr_buf_free(buf);
-	return error;
+	for (size_t done = 0; done < len && !connection->error;)
+		done += take_some(connection, bytes + done, len - done);
+	return connection->error;
 }
 
 static bool has_delivered_all(const struct mr_ctx *ctx)

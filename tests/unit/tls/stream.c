@@ -23,6 +23,11 @@ static size_t some_length(struct mr_random *random)
 
 static size_t write_some(struct party *party, size_t sent, size_t len)
 {
+	if (len % 2) {
+		assert_int_equal(mr_write_bytes(party->ctx, data + sent, len), 0);
+		return sent + len;
+	}
+
 	struct mr_buf *buf = mr_buf_alloc(len / 3);
 
 	assert_int_equal(mr_buf_append(buf, data + sent, len), 0);
