@@ -122,6 +122,7 @@ static void follow_closed(struct mr_ctx *ctx)
 	}
 	mr_channel_end(channel, channel->error);
 	mr_channel_forget(channel, ctx);
+	channel->references -= channel->spent_references;
 	mr_channel_release(channel);
 }
 
@@ -206,7 +207,8 @@ bool mr_channel_is_writable(const struct mr_channel *channel)
 	if (ctx)
 		return mr_is_writable(ctx);
 	return channel->is_open && !channel->is_unwritable &&
-	       channel->queued_bytes < MR_CHANNEL_MAX_QUEUED_BYTES / 2;
+	       !mr_channel_has_queued((struct mr_channel *)channel,
+				      MR_CHANNEL_MAX_QUEUED_BYTES / 2);
 }
 
 int mr_channel_error(const struct mr_channel *channel)

@@ -18,8 +18,13 @@ struct mr_last_word {
 
 enum { MR_SAY_SHUTDOWN_OUTPUT, MR_SAY_CLOSE, MR_SAY_ABORT, MR_LAST_WORDS };
 
+/* Writers and the loop each change their own fields, which the rest keep cache lines apart. */
 struct mr_channel {
 	atomic_size_t references;
+	/* The bytes of all writes from other threads, and delivered_bytes when they last looked. */
+	atomic_size_t carried_bytes, delivered_seen_bytes;
+	struct mr_last_word last_words[MR_LAST_WORDS];
+
 	/* Once set, the two futures may be read. */
 	_Atomic(struct mr_loop *) loop;
 	struct mr_future *opened, *closed;
@@ -27,22 +32,22 @@ struct mr_channel {
 	atomic_int error;
 	struct mr_endpoint local, remote;
 	_Atomic(void *) data;
-	atomic_size_t queued_bytes;
-	struct mr_last_word last_words[MR_LAST_WORDS];
 
 	/* What an outgoing channel is to connect to. */
 	atomic_bool is_registered;
 	struct mr_net *net;
 	struct mr_connect_options *options;
 
+	struct mr_spinlock offloads_lock;
+	struct mr_list offloads;
+
 	/* The loop's own. */
-	struct mr_ctx *anchor;
 	struct mr_task open_news;
 	struct mr_list waiting_writes;
 	size_t waiting_write_count;
-
-	struct mr_spinlock offloads_lock;
-	struct mr_list offloads;
+	struct mr_ctx *anchor;
+	atomic_size_t delivered_bytes;
+	size_t spent_references; /* of tasks that have run; they go with the anchor's */
 };
 
 /* With one reference and no loop, or NULL. */
@@ -63,6 +68,9 @@ struct mr_channel *mr_pipeline_channel(struct mr_pipeline *pipeline);
 
 /* handle_operations.c. Completes the futures of writes that waited for the channel. */
 void mr_channel_finish_writes(struct mr_channel *channel, int error);
+
+/* Any thread. Whether that many bytes are on their way to the loop. */
+bool mr_channel_has_queued(struct mr_channel *channel, size_t bytes);
 
 /* offload.c. Replies that were meant for ctx now get none. */
 void mr_channel_forget(struct mr_channel *channel, const struct mr_ctx *ctx);

@@ -1,9 +1,10 @@
 /* Operations through a handle: done at once on its loop, and carried there from elsewhere. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include <millrace/loop.h>
 
+#include "buf/blocks.h"
+#include "channel/byte_sink.h"
 #include "channel/handle.h"
 
 #define MAX_WAITING_WRITES 65536
@@ -22,6 +23,14 @@ struct write {
 	struct mr_buf *buf;
 	struct mr_future *promise; /* may be NULL */
 	bool flushes;
+};
+
+/* A send that nobody waits for, with its bytes beside it. */
+struct message {
+	struct mr_task task;
+	struct mr_channel *channel;
+	size_t len;
+	uint8_t bytes[];
 };
 
 static int check(const struct mr_channel *channel)
@@ -49,13 +58,22 @@ static int offer(struct mr_channel *channel, struct mr_task *task)
 	return error;
 }
 
+/* On the loop, for a task's reference. Changing the count would take it from a writer's cache. */
+static void spend_reference(struct mr_channel *channel)
+{
+	if (channel->anchor)
+		channel->spent_references++;
+	else
+		mr_channel_release(channel);
+}
+
 static int run_call(struct mr_task *task)
 {
 	struct call *call = MR_CONTAINER_OF(task, struct call, task);
 
 	call->fn(call->channel->anchor, call->arg);
-	mr_channel_release(call->channel);
-	free(call);
+	spend_reference(call->channel);
+	mr_block_free(call, sizeof(*call));
 	return 0;
 }
 
@@ -71,14 +89,14 @@ int mr_channel_call(struct mr_channel *channel, void (*fn)(struct mr_ctx *ctx, v
 		return 0;
 	}
 
-	struct call *call = malloc(sizeof(*call));
+	struct call *call = mr_block_new(sizeof(*call));
 
 	if (!call)
 		return -ENOMEM;
 	*call = (struct call){ { .run = run_call }, channel, fn, arg };
 	error = offer(channel, &call->task);
 	if (error)
-		free(call);
+		mr_block_free(call, sizeof(*call));
 	return error;
 }
 
@@ -180,7 +198,7 @@ static void end_write(struct write *write, int error)
 		mr_promise_try_success(write->promise, NULL);
 	mr_future_release(write->promise);
 	mr_buf_free(write->buf);
-	free(write);
+	mr_block_free(write, sizeof(*write));
 }
 
 void mr_channel_finish_writes(struct mr_channel *channel, int error)
@@ -235,49 +253,62 @@ static void settle_write(struct write *write, int error)
 	channel->waiting_write_count++;
 }
 
+static void note_delivery(struct mr_channel *channel, size_t len)
+{
+	atomic_store_explicit(&channel->delivered_bytes, channel->delivered_bytes + len,
+			      memory_order_release);
+}
+
 static int run_write(struct mr_task *task)
 {
 	struct write *write = MR_CONTAINER_OF(task, struct write, task);
 	struct mr_channel *channel = write->channel;
 
-	channel->queued_bytes -= mr_buf_len(write->buf);
+	note_delivery(channel, mr_buf_len(write->buf));
 
 	int error = try_write(write);
 
 	if (error && !write->promise && channel->anchor)
 		mr_ctx_check_write(channel->anchor, error);
 	settle_write(write, error);
-	mr_channel_release(channel);
+	spend_reference(channel);
 	return 0;
 }
 
-/* Takes write. */
-static int carry_write(struct write *write)
+bool mr_channel_has_queued(struct mr_channel *channel, size_t bytes)
 {
-	struct mr_channel *channel = write->channel;
-	size_t len = mr_buf_len(write->buf);
+	/* What was delivered is read first, so that it is never more than what was carried. */
+	size_t delivered = channel->delivered_seen_bytes;
+
+	if (likely(channel->carried_bytes - delivered < bytes))
+		return false;
+	channel->delivered_seen_bytes = delivered = channel->delivered_bytes;
+	return channel->carried_bytes - delivered >= bytes;
+}
+
+/* Offers a task that writes len bytes. */
+static int carry(struct mr_channel *channel, struct mr_task *task, size_t len)
+{
 	int error = -EAGAIN;
 
-	if (atomic_fetch_add(&channel->queued_bytes, len) < MR_CHANNEL_MAX_QUEUED_BYTES)
-		error = offer(channel, &write->task);
-	if (error) {
-		channel->queued_bytes -= len;
-		end_write(write, error);
-	}
+	channel->carried_bytes += len;
+	if (!mr_channel_has_queued(channel, MR_CHANNEL_MAX_QUEUED_BYTES + len))
+		error = offer(channel, task);
+	if (error)
+		channel->carried_bytes -= len;
 	return error;
 }
 
 /* Takes buf. */
 static struct write *new_write(struct mr_channel *channel, struct mr_buf *buf, bool has_promise)
 {
-	struct write *write = calloc(1, sizeof(*write));
+	struct write *write = mr_block_new(sizeof(*write));
 
 	if (!write) {
 		mr_buf_free(buf);
 		return NULL;
 	}
-	write->task.run = run_write;
-	write->channel = channel;
+	*write = (struct write){ .task.run = run_write, .channel = channel };
 	write->buf = is_here(channel) ? buf : mr_buf_keep(buf);
 	if (!write->buf || (has_promise && mr_promise_create(&write->promise, channel->loop) < 0)) {
 		end_write(write, -ENOMEM);
@@ -312,7 +343,9 @@ static int start_write(struct mr_channel *channel, struct mr_buf *buf, bool flus
 		error = try_write(write);
 		settle_write(write, error);
 	} else {
-		error = carry_write(write);
+		error = carry(channel, &write->task, mr_buf_len(write->buf));
+		if (error)
+			end_write(write, error);
 	}
 	if (future && !error)
 		*future = promise;
@@ -331,9 +364,56 @@ int mr_channel_send(struct mr_channel *channel, struct mr_buf *buf, struct mr_fu
 	return start_write(channel, buf, true, future);
 }
 
+static int send_bytes_here(struct mr_channel *channel, const void *bytes, size_t len)
+{
+	struct mr_pipeline *pipeline = channel->anchor->pipeline;
+	int error = mr_pipeline_write_bytes(pipeline, bytes, len);
+
+	mr_pipeline_flush(pipeline);
+	return error;
+}
+
+static int run_message(struct mr_task *task)
+{
+	struct message *message = MR_CONTAINER_OF(task, struct message, task);
+	struct mr_channel *channel = message->channel;
+
+	note_delivery(channel, message->len);
+	if (channel->anchor)
+		mr_ctx_check_write(channel->anchor,
+				   send_bytes_here(channel, message->bytes, message->len));
+	mr_block_free(message, sizeof(*message) + message->len);
+	spend_reference(channel);
+	return 0;
+}
+
+static int send_message(struct mr_channel *channel, const void *bytes, size_t len)
+{
+	int error = check(channel);
+
+	if (error)
+		return error;
+	if (is_here(channel))
+		return send_bytes_here(channel, bytes, len);
+
+	struct message *message = mr_block_new(sizeof(*message) + len);
+
+	if (!message)
+		return -ENOMEM;
+	*message = (struct message){ { .run = run_message }, channel, len };
+	memcpy(message->bytes, bytes, len);
+	error = carry(channel, &message->task, len);
+	if (error)
+		mr_block_free(message, sizeof(*message) + len);
+	return error;
+}
+
 int mr_channel_send_bytes(struct mr_channel *channel, const void *bytes, size_t len,
 			  struct mr_future **future)
 {
+	if (!future && len && len <= MR_BUF_MAX_BYTES)
+		return send_message(channel, bytes, len);
+
 	struct mr_buf *buf = mr_buf_from(bytes, len);
 
 	return buf ? mr_channel_send(channel, buf, future) : -ENOMEM;

@@ -69,6 +69,19 @@ static void bytes_on_their_way_to_a_channel_are_bounded(void **state)
 	mr_channel_release(handle);
 }
 
+static void bytes_that_have_arrived_count_against_no_bound(void **state)
+{
+	struct mr_channel *handle = handle_of(*state);
+
+	for (size_t sent = 0; sent < 3 * MR_CHANNEL_MAX_QUEUED_BYTES; sent += sizeof(bulk)) {
+		assert_true(mr_channel_is_writable(handle));
+		assert_int_equal(mr_channel_send_bytes(handle, bulk, sizeof(bulk), NULL), 0);
+		assert_int_equal(mr_embedded_take_bytes(*state, bulk, sizeof(bulk)), sizeof(bulk));
+		mr_embedded_run(*state);
+	}
+	mr_channel_release(handle);
+}
+
 static void a_handle_outlives_its_channel_and_its_loop(void **state)
 {
 	struct mr_embedded *channel;
@@ -273,6 +286,7 @@ int run_handle_tests(void)
 		EMBEDDED_TEST(c4_operations_are_tasks_from_elsewhere_and_direct_on_the_loop),
 		EMBEDDED_TEST(l8_a_full_ring_refuses_writes_but_never_a_close),
 		EMBEDDED_TEST(bytes_on_their_way_to_a_channel_are_bounded),
+		EMBEDDED_TEST(bytes_that_have_arrived_count_against_no_bound),
 		cmocka_unit_test(a_handle_outlives_its_channel_and_its_loop),
 		EMBEDDED_TEST(handles_to_one_channel_share_their_data_and_can_pause_it),
 		EMBEDDED_TEST(a_write_future_waits_for_writability_and_fails_with_the_channel),
