@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "buf/copy.h"
 #include "buf/heap.h"
 
 void mr_buf_free(struct mr_buf *buf)
@@ -68,7 +69,7 @@ static int grow(struct rte_mbuf *last, size_t len, int most_parts)
 	return count;
 }
 
-static int append_to_mbuf(struct rte_mbuf *m, const void *bytes, size_t len)
+static __rte_noinline int append_to_chain(struct rte_mbuf *m, const void *bytes, size_t len)
 {
 	struct rte_mbuf *last = rte_pktmbuf_lastseg(m);
 	int added = grow(last, len, RTE_MBUF_MAX_NB_SEGS - m->nb_segs);
@@ -88,11 +89,19 @@ static int append_to_mbuf(struct rte_mbuf *m, const void *bytes, size_t len)
 	return 0;
 }
 
-int mr_buf_append(struct mr_buf *buf, const void *bytes, size_t len)
+inline int mr_buf_append(struct mr_buf *buf, const void *bytes, size_t len)
 {
 	if (mr_buf_is_heap(buf))
 		return mr_heap_append(mr_heap_of(buf), bytes, len);
-	return append_to_mbuf(mr_mbuf_of(buf), bytes, len);
+
+	struct rte_mbuf *m = mr_mbuf_of(buf);
+	size_t old_len = m->data_len;
+
+	if (unlikely(m->nb_segs > 1 || !len || len > room_in(m)))
+		return append_to_chain(m, bytes, len);
+	m->pkt_len = m->data_len = old_len + len;
+	mr_copy(rte_pktmbuf_mtod_offset(m, void *, old_len), bytes, len);
+	return 0;
 }
 
 static const struct mr_datagram *datagram_of(const struct mr_buf *buf)

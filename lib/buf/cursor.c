@@ -55,7 +55,17 @@ static uint64_t read_integer(struct mr_cursor *cursor, unsigned width, bool is_l
 	uint8_t bytes[sizeof(uint64_t)] = { 0 };
 
 	cursor->has_failed |= !mr_is_integer_width(width);
-	return advance(cursor, bytes, width) ? mr_integer_get(bytes, width, is_little_endian) : 0;
+	if (cursor->has_failed || width > cursor->left ||
+	    width > mr_buf_part_len(cursor->part) - cursor->offset)
+		return advance(cursor, bytes, width)
+			       ? mr_integer_get(bytes, width, is_little_endian)
+			       : 0;
+
+	const uint8_t *in_place = (const uint8_t *)mr_buf_data(cursor->part) + cursor->offset;
+
+	cursor->offset += width;
+	cursor->left -= width;
+	return mr_integer_get(in_place, width, is_little_endian);
 }
 
 uint64_t mr_cursor_be(struct mr_cursor *cursor, unsigned width)

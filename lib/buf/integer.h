@@ -2,6 +2,8 @@
 #ifndef MR_BUF_INTEGER_H
 #define MR_BUF_INTEGER_H
 
+#include <string.h>
+
 #include <millrace/base.h>
 
 static inline bool mr_is_integer_width(unsigned width)
@@ -29,6 +31,12 @@ static inline uint64_t mr_integer_get(const uint8_t *bytes, unsigned width, bool
 static inline void mr_integer_put(uint8_t *bytes, uint64_t value, unsigned width,
 				  bool is_little_endian)
 {
+	if (width == sizeof(uint32_t) && !is_little_endian) {
+		const uint8_t word[] = { value >> 24, value >> 16, value >> 8, value };
+
+		memcpy(bytes, word, sizeof(word));
+		return;
+	}
 	for (unsigned i = 0; i < width; i++, value >>= 8)
 		bytes[is_little_endian ? i : width - 1 - i] = (uint8_t)value;
 }
