@@ -73,7 +73,8 @@ class Workloads:
                     "-keyout", self.pem, "-out", self.pem)
 
     def output(self, *command: object) -> str:
-        return output_of(self.rig.server_cpu, *map(str, command))
+        """With OpenSSL's own defaults, whatever key exchange the system prefers."""
+        return output_of(self.rig.server_cpu, "env", "OPENSSL_CONF=/dev/null", *map(str, command))
 
     def openssl_ns(self, case: Case) -> float:
         work = {"keep": ("cipher", case.unit_bytes), "reconnect": ("full", self.pem),

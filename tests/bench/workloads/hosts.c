@@ -29,7 +29,7 @@ struct host {
 
 struct hosts {
 	struct host sides[SIDES];
-	uint64_t now_ns;
+	uint64_t now_ns, last_wall_ns;
 };
 
 static uint16_t receive(struct mr_port *port, uint16_t queue __rte_unused, struct rte_mbuf **frames,
@@ -135,6 +135,10 @@ struct mr_net *hosts_net(const struct hosts *hosts, enum side side)
 
 void hosts_take_turns(struct hosts *hosts, double busy_ns[SIDES])
 {
+	/* A loop on the real clock also lets a stream of tasks gather for about this long. */
+	while (wall_ns() < hosts->last_wall_ns + TURN_NS)
+		rte_pause();
+	hosts->last_wall_ns = wall_ns();
 	hosts->now_ns += TURN_NS;
 	for (enum side side = 0; side < SIDES; side++) {
 		carry_burst(&hosts->sides[!side], &hosts->sides[side]);
