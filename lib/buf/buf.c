@@ -3,7 +3,6 @@
 
 #include <errno.h>
 
-#include "buf/copy.h"
 #include "buf/heap.h"
 
 void mr_buf_free(struct mr_buf *buf)
@@ -100,7 +99,7 @@ inline int mr_buf_append(struct mr_buf *buf, const void *bytes, size_t len)
 	if (unlikely(m->nb_segs > 1 || !len || len > room_in(m)))
 		return append_to_chain(m, bytes, len);
 	m->pkt_len = m->data_len = old_len + len;
-	mr_copy(rte_pktmbuf_mtod_offset(m, void *, old_len), bytes, len);
+	memcpy(rte_pktmbuf_mtod_offset(m, void *, old_len), bytes, len);
 	return 0;
 }
 

@@ -1,7 +1,6 @@
 /* Making buffers out of bytes and out of each other. */
 #include <errno.h>
 
-#include "buf/copy.h"
 #include "buf/heap.h"
 
 /* Below this, a copy is cheaper than another part, and pins no larger block. */
@@ -17,7 +16,7 @@ struct mr_buf *mr_buf_from(const void *bytes, size_t len)
 	struct mr_heap_part *part = mr_heap_new(len);
 
 	if (part && len) {
-		mr_copy(part->data, bytes, len);
+		memcpy(part->data, bytes, len);
 		mr_heap_narrow(part, 0, len);
 	}
 	return mr_buf_of_heap(part);
