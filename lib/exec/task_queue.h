@@ -13,7 +13,7 @@
 #include "base/spinlock.h"
 #include "exec/task_list.h"
 
-enum { MR_FETCHED_SLOTS = 4096, MR_TASK_QUEUE_MAX = 1 << 30 };
+enum { MR_FETCHED_SLOTS = 4096, MR_TASKS_AHEAD = 6, MR_TASK_QUEUE_MAX = 1 << 30 };
 
 /* Processors fetch cache lines in pairs, so what two threads write is kept this far apart. */
 #define MR_OWN_LINES alignas(2 * MR_CACHE_LINE)
@@ -112,6 +112,15 @@ static inline struct mr_task *mr_task_queue_pop(struct mr_task_queue *queue)
 	if (task) {
 		queue->fetched_next++;
 		mr_gauge_add(&queue->removed, 1);
+	}
+	if (mr_task_queue_fetched(queue) > MR_TASKS_AHEAD) {
+		/* Another thread made it, and what it works on usually follows it. */
+		const char *later =
+			(const char *)queue->fetched[(queue->fetched_next + MR_TASKS_AHEAD) %
+						     MR_FETCHED_SLOTS];
+
+		__builtin_prefetch(later);
+		__builtin_prefetch(later + MR_CACHE_LINE);
 	}
 	return task;
 }
