@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "stack/accept.h"
 #include "stack/listener.h"
@@ -182,7 +181,7 @@ static void free_conn(struct mr_stack *stack, struct mr_conn *conn)
 	if (profile->listener)
 		mr_accept_release(stack, conn);
 	if (mr_conn_has(conn, MR_CONN_OWNS_PROFILE))
-		free(profile);
+		mr_spare_blocks_put(&stack->spare_blocks, profile, sizeof(*profile));
 	mr_flows_free(&stack->flows, conn);
 }
 
@@ -284,14 +283,14 @@ void mr_tcp_channel_init_transport(struct mr_stack *stack)
 	};
 }
 
-static int new_profile(const struct mr_stack *stack, const struct mr_tcp_options *options,
+static int new_profile(struct mr_stack *stack, const struct mr_tcp_options *options,
 		       struct mr_listener *listener, struct mr_profile **profile)
 {
 	struct mr_profile wanted = { *options, listener };
 
 	if (mr_tcp_complete_options(&wanted.tcp, &stack->net->tcp) < 0)
 		return -EINVAL;
-	*profile = malloc(sizeof(wanted));
+	*profile = mr_spare_blocks_take(&stack->spare_blocks, sizeof(wanted));
 	if (!*profile)
 		return -ENOMEM;
 	**profile = wanted;
@@ -313,7 +312,6 @@ int mr_tcp_channel_connect(struct mr_stack *stack, const struct mr_connect_optio
 			     mr_flow_hash(&stack->flows.table, key));
 	(*conn)->pipeline.transport_flags = MR_CONN_OWNS_PROFILE;
 	mr_tcp_init(&stack->tcp, &(*conn)->tcb, key, &profile->tcp);
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the connection holds it, by its options.
 	error = mr_pipeline_start(&(*conn)->pipeline, options->handler, options->arg);
 	if (error) {
 		free_conn(stack, *conn);
@@ -338,9 +336,8 @@ int mr_tcp_set_options(struct mr_ctx *ctx, const struct mr_tcp_options *options)
 	if (error)
 		return error;
 	mr_tcp_use_options(&stack->tcp, &conn->tcb, &profile->tcp);
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the connection holds it, by its options.
 	if (mr_conn_has(conn, MR_CONN_OWNS_PROFILE))
-		free(old);
+		mr_spare_blocks_put(&stack->spare_blocks, old, sizeof(*old));
 	conn->pipeline.transport_flags |= MR_CONN_OWNS_PROFILE;
 	mr_pipeline_mark(&conn->pipeline);
 	return 0;
