@@ -6,9 +6,9 @@
 
 #include "base/count.h"
 
-#define MR_BURST 64
+#define MR_BURST 128
 #define MR_TX_QUEUE_FRAMES 1024
-#define MR_SPARE_FRAMES (2 * MR_BURST)
+#define MR_SPARE_FRAMES MR_BURST
 
 /* Every pool that feeds a loop reserves this much after each mbuf, for a datagram's addresses. */
 #define MR_MBUF_PRIVATE_BYTES 64

@@ -177,7 +177,9 @@ static void host_faults_lose_frames_only_for_want_of_a_buffer(void **state)
 
 	(void)state;
 	mr_sim_set_faults(pair.sim, NULL,
-			  &(struct mr_sim_faults){ .full_transmit_ring = 0.9, .stall = 0.5 });
+			  &(struct mr_sim_faults){ .full_transmit_ring = 0.9,
+						   .stall = 0.9,
+						   .stall_ns = 3 * MR_NS_PER_MS });
 
 	uint64_t start_ns = mr_sim_now_ns(pair.sim);
 

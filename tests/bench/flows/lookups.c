@@ -16,6 +16,8 @@
 #include "stack/flows.h"
 #include "wire/address_kinds.h"
 
+#define BURST RTE_HASH_LOOKUP_BULK_MAX
+
 static struct mr_flow_table table;
 static struct rte_hash *hash_table;
 static struct mr_conn *conns;
@@ -33,30 +35,30 @@ static struct mr_flow_key key_of(uint32_t flow)
 /* In the stages of the receive path. */
 static void find_by_table(const struct mr_flow_key *keys, void **found)
 {
-	uint32_t hashes[MR_BURST];
+	uint32_t hashes[BURST];
 
-	for (unsigned i = 0; i < MR_BURST; i++) {
+	for (unsigned i = 0; i < BURST; i++) {
 		hashes[i] = mr_flow_hash(&table, &keys[i]);
 		mr_flow_prefetch(&table, hashes[i]);
 	}
-	for (unsigned i = 0; i < MR_BURST; i++) {
+	for (unsigned i = 0; i < BURST; i++) {
 		found[i] = mr_flow_guess(&table, hashes[i]);
 		rte_prefetch0(found[i]);
 	}
-	for (unsigned i = 0; i < MR_BURST; i++)
+	for (unsigned i = 0; i < BURST; i++)
 		if (unlikely(!found[i] || !mr_flow_key_equal(found[i], &keys[i])))
 			found[i] = mr_flow_find(&table, &keys[i], hashes[i]);
 }
 
 static void find_by_rte_hash(const struct mr_flow_key *keys, void **found)
 {
-	const void *places[MR_BURST];
+	const void *places[BURST];
 	uint64_t hits;
 
-	for (unsigned i = 0; i < MR_BURST; i++)
+	for (unsigned i = 0; i < BURST; i++)
 		places[i] = &keys[i];
-	rte_hash_lookup_bulk_data(hash_table, places, MR_BURST, &hits, found);
-	for (unsigned i = 0; i < MR_BURST; i++)
+	rte_hash_lookup_bulk_data(hash_table, places, BURST, &hits, found);
+	for (unsigned i = 0; i < BURST; i++)
 		rte_prefetch0(found[i]);
 }
 
@@ -111,22 +113,22 @@ static double measure(void (*find)(const struct mr_flow_key *, void **), uint32_
 	uint64_t bursts = 0;
 
 	for (; bursts % 256 || rte_rdtsc() - start < cycles; bursts++) {
-		struct mr_flow_key keys[MR_BURST];
-		uint32_t wanted[MR_BURST];
-		void *found[MR_BURST] = { 0 };
+		struct mr_flow_key keys[BURST];
+		uint32_t wanted[BURST];
+		void *found[BURST] = { 0 };
 
-		for (unsigned i = 0; i < MR_BURST; i++) {
+		for (unsigned i = 0; i < BURST; i++) {
 			wanted[i] = mr_random_below(&random, flows);
 			keys[i] = key_of(wanted[i]);
 		}
 		find(keys, found);
-		for (unsigned i = 0; i < MR_BURST; i++) {
+		for (unsigned i = 0; i < BURST; i++) {
 			if (found[i] != &conns[wanted[i]].key)
 				return 0;
 			((struct mr_tcb *)found[i])->snd_una++;
 		}
 	}
-	return (double)bursts * MR_BURST * (double)rte_get_tsc_hz() / (double)(rte_rdtsc() - start);
+	return (double)bursts * BURST * (double)rte_get_tsc_hz() / (double)(rte_rdtsc() - start);
 }
 
 static int complain(const char *text)
