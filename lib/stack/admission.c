@@ -11,21 +11,22 @@
 
 struct question {
 	struct mr_listener *listener;
-	struct mr_ip_addr remote;
 	uint32_t conn; /* its index */
-	uint16_t remote_port;
+	uint32_t remote; /* where the worker has put it, if the listener has a callback */
 };
 
 #define ADMITTED 0x80000000u /* added to the index, in an answer */
 
 struct rings {
 	struct rte_ring *questions, *answers;
+	/* Kept out of the questions, so that half as many cache lines cross to the master. */
+	struct mr_endpoint *remotes;
 };
 
 /* No loop reads another's, which would take its cache lines from it. */
 struct mr_admission {
 	struct rings rings;
-	unsigned open_count;
+	unsigned open_count, next_remote;
 	unsigned unsent_count;
 	struct question unsent[MR_BURST];
 
@@ -48,9 +49,12 @@ int mr_admission_create(struct mr_stack *stack, int numa_node)
 	admission->rings = (struct rings){
 		mr_ring_create(SLOTS, sizeof(struct question), MR_RING_ONE_TO_ONE, numa_node),
 		mr_ring_create(SLOTS, sizeof(uint32_t), MR_RING_ONE_TO_ONE, numa_node),
+		rte_calloc_socket("remotes", SLOTS, sizeof(struct mr_endpoint), 0, numa_node),
 	};
 	stack->net->stacks[MR_MASTER]->admission->workers[stack->index] = admission->rings;
-	return admission->rings.questions && admission->rings.answers ? 0 : -ENOMEM;
+	return admission->rings.questions && admission->rings.answers && admission->rings.remotes
+		       ? 0
+		       : -ENOMEM;
 }
 
 void mr_admission_destroy(struct mr_stack *stack)
@@ -59,6 +63,7 @@ void mr_admission_destroy(struct mr_stack *stack)
 		return;
 	rte_free(stack->admission->rings.questions);
 	rte_free(stack->admission->rings.answers);
+	rte_free(stack->admission->rings.remotes);
 	rte_free(stack->admission);
 }
 
@@ -109,15 +114,14 @@ static bool has_room_here(const struct mr_stack *stack, struct mr_listener *list
 	       listener->options.max_conns;
 }
 
-static bool decide(struct mr_stack *stack, const struct question *question)
+static bool decide(struct mr_stack *stack, struct mr_listener *listener,
+		   const struct mr_endpoint *remote)
 {
-	struct mr_listener *listener = question->listener;
 	const struct mr_listen_options *options = &listener->options;
-	struct mr_endpoint remote = { question->remote, question->remote_port };
 
 	if (!(options->admit_on_worker ? has_room_here(stack, listener)
 				       : has_room(stack, listener)) ||
-	    listener->is_closed || (options->admit && !options->admit(options->arg, &remote))) {
+	    listener->is_closed || (options->admit && !options->admit(options->arg, remote))) {
 		mr_count(&stack->counters, MR_FLOWS_REFUSED);
 		return false;
 	}
@@ -146,13 +150,17 @@ void mr_admission_release(struct mr_stack *stack, struct mr_listener *listener)
 void mr_admission_ask(struct mr_stack *stack, struct mr_conn *conn, struct mr_listener *listener)
 {
 	struct mr_admission *admission = stack->admission;
-	struct question question = { listener, conn->key.remote, conn - stack->flows.conns,
-				     rte_be_to_cpu_16(conn->key.remote_port) };
+	struct mr_endpoint remote = mr_key_remote(&conn->key);
+	struct question question = { listener, conn - stack->flows.conns, 0 };
 
 	if (stack->index == MR_MASTER || listener->options.admit_on_worker) {
 		admission->recounted = NULL;
-		mr_accept_answer(stack, conn, decide(stack, &question));
+		mr_accept_answer(stack, conn, decide(stack, listener, &remote));
 		return;
+	}
+	if (listener->options.admit) {
+		question.remote = admission->next_remote++ % SLOTS;
+		admission->rings.remotes[question.remote] = remote;
 	}
 	admission->open_count++;
 	admission->unsent[admission->unsent_count++] = question;
@@ -172,19 +180,44 @@ void mr_admission_flush(struct mr_stack *stack)
 	mr_doze_rouse(stack->net, MR_MASTER);
 }
 
+/* These lines are in the worker's cache, and would otherwise be waited for one after another. */
+static void prefetch_exchange(const struct rings *worker)
+{
+	const struct question *questions = (const struct question *)(worker->questions + 1);
+	const uint32_t *answers = (const uint32_t *)(worker->answers + 1);
+	unsigned count = RTE_MIN(rte_ring_count(worker->questions), (unsigned)MR_BURST);
+
+	rte_prefetch0(&worker->answers->cons);
+	for (unsigned i = 0; i < count; i += RTE_CACHE_LINE_SIZE / sizeof(*questions))
+		rte_prefetch0(&questions[(worker->questions->cons.head + i) % SLOTS]);
+	MR_PREFETCH_TO_WRITE(&worker->questions->cons);
+	MR_PREFETCH_TO_WRITE(&worker->answers->prod);
+	for (unsigned i = 0; i <= count; i += RTE_CACHE_LINE_SIZE / sizeof(*answers))
+		MR_PREFETCH_TO_WRITE(&answers[(worker->answers->prod.head + i) % SLOTS]);
+}
+
 static unsigned answer_worker(struct mr_stack *master, unsigned loop)
 {
 	const struct rings *worker = &master->admission->workers[loop];
 	struct question questions[MR_BURST];
 	uint32_t answers[MR_BURST];
+
+	if (rte_ring_empty(worker->questions))
+		return 0;
+	prefetch_exchange(worker);
+
 	unsigned count = rte_ring_sc_dequeue_burst_elem(worker->questions, questions,
 							sizeof(*questions), MR_BURST, NULL);
 
-	if (!count)
-		return 0;
-	master->admission->recounted = NULL;
 	for (unsigned i = 0; i < count; i++)
-		answers[i] = questions[i].conn | (decide(master, &questions[i]) ? ADMITTED : 0);
+		rte_prefetch0(&worker->remotes[questions[i].remote]);
+	master->admission->recounted = NULL;
+	for (unsigned i = 0; i < count; i++) {
+		const struct question *asked = &questions[i];
+		bool admits = decide(master, asked->listener, &worker->remotes[asked->remote]);
+
+		answers[i] = asked->conn | (admits ? ADMITTED : 0);
+	}
 	rte_ring_sp_enqueue_bulk_elem(worker->answers, answers, sizeof(*answers), count, NULL);
 	mr_doze_rouse(master->net, loop);
 	return count;

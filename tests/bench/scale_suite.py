@@ -147,7 +147,8 @@ def run(bench: Bench) -> Iterator[Row]:
     # The name, whether it runs by default, what measures it, and that function's other arguments.
     cases: list[tuple[str, bool, Callable[..., Iterator[Row]], tuple[object, ...]]] = [
         *((f"master: {name}, {lcores} lcores", True, Scale.cost_rows, (work, lcores))
-          for name, work in (("admit a flow", "admit"), ("refuse a flow", "refuse"),
+          for name, work in (("admit a flow", "admit"), ("admit by a callback", "callback"),
+                             ("refuse a flow", "refuse"),
                              ("steer and relay an echo", "steer")) for lcores in LCORES),
         *((f"projection: {name}, {lcores} lcores", True, Scale.projection_rows, (work, lcores))
           for name, work in (("echoes", "echo"), ("connections", "admit"),

@@ -3,7 +3,7 @@
  * nanoseconds of the master and of the workers for each connection or echo, and how many the
  * master dealt with in a turn. Turns that found nothing to do are left out.
  *
- * usage: master EAL-ARGUMENTS -- admit|refuse|echo|steer LOOPS WORKERS-CPU SECONDS
+ * usage: master EAL-ARGUMENTS -- admit|callback|refuse|echo|steer LOOPS WORKERS-CPU SECONDS
  */
 #include <errno.h>
 #include <pthread.h>
@@ -148,10 +148,13 @@ int main(int argc, char **argv)
 	char **words = start_eal(argc, argv, 4);
 	unsigned loop_count = strtoul(words[1], NULL, 10);
 	uint32_t count = (loop_count - 1) * CLIENTS_PER_WORKER;
-	bool admits = strcmp(words[0], "admit") == 0, refuses = strcmp(words[0], "refuse") == 0;
+	bool calls_back = strcmp(words[0], "callback") == 0;
+	bool admits = calls_back || strcmp(words[0], "admit") == 0;
+	bool refuses = strcmp(words[0], "refuse") == 0;
 	/* Handshakes may take a quarter of the limit before they are answered with cookies. */
 	struct server_options options = { .loop_count = loop_count,
 					  .has_one_queue = strcmp(words[0], "steer") == 0,
+					  .has_admit_callback = calls_back,
 					  .clients = refuses ? 9 * count : count,
 					  .max_conns = 16 * count,
 					  .listeners_max_conns = 8 * count,

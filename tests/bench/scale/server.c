@@ -42,6 +42,11 @@ static const struct mr_handler echo = {
 	.on_error = expect_end,
 };
 
+static bool is_client(void *arg __rte_unused, const struct mr_endpoint *remote)
+{
+	return remote->port == CLIENT_PORT;
+}
+
 char **start_eal(int argc, char **argv, int count)
 {
 	int used = rte_eal_init(argc, argv);
@@ -97,6 +102,8 @@ void server_start(struct server *server, const struct server_options *options)
 	const struct mr_listen_options listen = { .local.port = SERVER_PORT,
 						  .handler = &echo,
 						  .arg = &server->options,
+						  .admit = options->has_admit_callback ? is_client
+										       : NULL,
 						  .max_conns = options->listeners_max_conns };
 
 	must(count < 1 || count > MOST_LOOPS ? -EINVAL : 0, "have so many loops");

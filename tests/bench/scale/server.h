@@ -10,6 +10,7 @@
 struct server_options {
 	unsigned loop_count;
 	bool has_one_queue; /* otherwise each loop has its own */
+	bool has_admit_callback;
 	uint32_t clients, max_conns;
 	uint32_t listeners_max_conns; /* 0: as many */
 	uint64_t idle_timeout_ns; /* if not 0, channels also get this and a handler with state */

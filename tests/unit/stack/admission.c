@@ -68,6 +68,20 @@ static void the_master_runs_the_callback_and_workers_get_the_flows(void **state 
 	assert_int_equal(counted(MR_FLOWS_REFUSED), FLOWS / 2);
 }
 
+static void the_callback_is_given_each_address_of_a_burst(void **state __rte_unused)
+{
+	start(2, (struct mr_listen_options){ .admit = admit_even_ports });
+	for (unsigned i = 0; i < FLOWS; i++) {
+		use_flow(i);
+		peer_queues("S 0");
+	}
+	peer_sends("S 0");
+	discard_segments();
+	assert_int_equal(asked_on_master, FLOWS);
+	for (unsigned i = 0; i < FLOWS; i++)
+		assert_int_equal(gets_in(i), i % 2 == 0);
+}
+
 static void a_listener_may_decide_on_the_workers(void **state __rte_unused)
 {
 	start(3, (struct mr_listen_options){ .admit = admit_even_ports, .admit_on_worker = true });
@@ -170,6 +184,7 @@ int test_admission(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCRIPT_IN_BOTH_FAMILIES(the_master_runs_the_callback_and_workers_get_the_flows),
+		SCRIPT(the_callback_is_given_each_address_of_a_burst),
 		SCRIPT(a_listener_may_decide_on_the_workers),
 		SCRIPT(a_syn_that_comes_twice_is_asked_about_once),
 		SCRIPT(a_reset_while_the_master_decides_frees_the_place),
