@@ -9,10 +9,10 @@
 #include "base/compat.h"
 #include "base/spinlock.h"
 
-/* The sizes are 128, 192, 256, 384 and so on, up to one that holds a TLS record. */
-#define LEAST_BYTES ((size_t)128)
+/* The sizes are 192, 256, 384, 512 and so on, up to one that holds a TLS record. */
+#define LEAST_BYTES ((size_t)192)
 #define MOST_BYTES ((size_t)24576)
-#define SIZES 16
+#define SIZES 15
 
 /* What is kept of each size: by a thread, and for any thread. */
 #define OWN_BLOCKS ((size_t)64)
@@ -39,15 +39,19 @@ static bool has_exit_key;
 
 static inline unsigned size_index(size_t bytes)
 {
-	size_t last = RTE_MAX(bytes, LEAST_BYTES) - 1;
+	/* With this predicted, the commonest size need not wait for the arithmetic. */
+	if (likely(bytes <= LEAST_BYTES))
+		return 0;
+
+	size_t last = bytes - 1;
 	unsigned top_bit = 63 - __builtin_clzll(last);
 
-	return 2 * (top_bit - 7) + (last >> (top_bit - 1)) - 1;
+	return 2 * (top_bit - 7) + (last >> (top_bit - 1)) - 2;
 }
 
 static size_t bytes_at(unsigned index)
 {
-	return (index % 2 ? LEAST_BYTES * 3 / 2 : LEAST_BYTES) << index / 2;
+	return (index % 2 ? LEAST_BYTES * 4 / 3 : LEAST_BYTES) << index / 2;
 }
 
 static void free_down_to(struct own_spares *spares, unsigned count)
