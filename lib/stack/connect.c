@@ -20,6 +20,19 @@ static bool is_free(struct mr_stack *stack, const struct mr_flow_key *key,
 	return !stored || (*wait && mr_time_wait_is_reusable(&stack->tcp, *wait));
 }
 
+static rte_be16_t port_at(uint32_t start, unsigned cursor)
+{
+	return rte_cpu_to_be_16(FIRST_PORT + (start % PORT_COUNT + cursor) % PORT_COUNT);
+}
+
+/* The next connection to the same destination will look here first. */
+static void prefetch_flow(const struct mr_flow_table *table, struct mr_flow_key key,
+			  rte_be16_t port)
+{
+	key.local_port = port;
+	mr_flow_prefetch(table, mr_flow_hash(table, &key));
+}
+
 /* RFC 6056, algorithm 4: each destination goes through all the ports, from a secret start. */
 static int choose_port(struct mr_stack *stack, struct mr_flow_key *key, struct mr_time_wait **wait)
 {
@@ -29,11 +42,12 @@ static int choose_port(struct mr_stack *stack, struct mr_flow_key *key, struct m
 
 	for (unsigned i = 0; i < PORT_COUNT; i++) {
 		*cursor = (*cursor + 1) % PORT_COUNT;
-		key->local_port = rte_cpu_to_be_16(
-			FIRST_PORT + ((uint32_t)hash % PORT_COUNT + *cursor) % PORT_COUNT);
+		key->local_port = port_at(hash, *cursor);
 		if (mr_stack_owner(stack, key) == stack->index && is_free(stack, key, wait) &&
-		    !mr_listener_find(stack->net, key, NULL))
+		    !mr_listener_find(stack->net, key, NULL)) {
+			prefetch_flow(&stack->flows.table, *key, port_at(hash, *cursor + 1));
 			return 0;
+		}
 	}
 	return -EADDRNOTAVAIL;
 }
