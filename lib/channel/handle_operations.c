@@ -411,7 +411,7 @@ static int send_message(struct mr_channel *channel, const void *bytes, size_t le
 int mr_channel_send_bytes(struct mr_channel *channel, const void *bytes, size_t len,
 			  struct mr_future **future)
 {
-	if (!future && len && len <= MR_BUF_MAX_BYTES)
+	if (!future && bytes && len <= MR_BUF_MAX_BYTES)
 		return send_message(channel, bytes, len);
 
 	struct mr_buf *buf = mr_buf_from(bytes, len);

@@ -20,7 +20,23 @@ struct mr_buf *mr_buf_new(struct mr_ctx *ctx)
 	return new_buf(ctx->pipeline);
 }
 
-/* A port cannot reach the heap, so the bytes are copied; in one go, so that all or none are. */
+/* Given no bytes, a stream with a port only says whether it would take that many in any parts. */
+static bool takes_in_parts(struct mr_pipeline *pipeline, size_t len)
+{
+	return pipeline->transport->write_bytes(pipeline, NULL, len) == 0;
+}
+
+static int write_parts(struct mr_pipeline *pipeline, const struct mr_buf *part)
+{
+	int error = 0;
+
+	for (; part && !error; part = mr_buf_next_part(part))
+		error = pipeline->transport->write_bytes(pipeline, mr_buf_data(part),
+							 mr_buf_part_len(part));
+	return error;
+}
+
+/* A port cannot reach the heap, so the bytes are copied: all of them, or none. */
 static __rte_noinline int write_heap(struct mr_pipeline *pipeline, struct mr_buf *buf)
 {
 	const struct mr_transport *transport = pipeline->transport;
@@ -34,8 +50,8 @@ static __rte_noinline int write_heap(struct mr_pipeline *pipeline, struct mr_buf
 			error = -EMSGSIZE;
 		else if ((copy = mr_buf_copy_to_frames(buf, transport->channels->frames)))
 			error = transport->write(pipeline, copy);
-	} else if (!mr_buf_next_part(buf)) {
-		error = transport->write_bytes(pipeline, mr_buf_data(buf), mr_buf_len(buf));
+	} else if (!mr_buf_next_part(buf) || takes_in_parts(pipeline, mr_buf_len(buf))) {
+		error = write_parts(pipeline, buf);
 	} else if ((copy = mr_buf_flatten(buf))) {
 		error = write_heap(pipeline, copy);
 	}
@@ -110,6 +126,8 @@ static inline int write_bytes_from(struct mr_pipeline *pipeline, struct mr_ctx *
 {
 	struct mr_ctx *ctx = mr_ctx_prev_with(from, MR_CALLBACK(write));
 
+	if (unlikely(!bytes && len))
+		return -EINVAL;
 	if (!ctx && pipeline->transport->write_bytes)
 		return pipeline->transport->write_bytes(pipeline, bytes, len);
 	return write_bytes_to(pipeline, ctx, bytes, len);

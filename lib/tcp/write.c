@@ -163,6 +163,15 @@ static __rte_noinline void add_pieces(struct mr_tcp_host *host, struct mr_tcb *t
 		copy_in(host->store, tcb, bytes + done, len - done);
 }
 
+/* Writes that add up to len may open a page of every size, and each asks for spare pages. */
+static int check_parts(const struct mr_store *store, size_t len)
+{
+	return mr_store_can_hold(store, len + (size_t)MR_CELL_CLASSES * MR_STORE_PAGE_BYTES)
+		       ? 0
+		       : -ENOBUFS;
+}
+
+/* With no bytes, it queues nothing and says whether writes that add up to len would all succeed. */
 inline int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
 			      size_t len)
 {
@@ -170,6 +179,8 @@ inline int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, cons
 
 	if (unlikely(error))
 		return error;
+	if (unlikely(!bytes))
+		return len ? check_parts(host->store, len) : 0;
 
 	size_t done = top_up(tcb, bytes, len);
 

@@ -54,6 +54,55 @@ static void writes_of_any_size_and_kind_go_once_and_in_order(void **state __rte_
 	}
 }
 
+static void write_chains_until_refused(struct mr_ctx *ctx)
+{
+	static uint8_t bytes[8192];
+
+	for (unsigned refusals = 0; refusals < 50;) {
+		struct mr_buf *chain = NULL;
+		uint32_t total = 0;
+
+		for (unsigned parts = 2 + mr_random_below(&random_writes, 20); parts; parts--) {
+			size_t len =
+				256 + mr_random_below(&random_writes,
+						      1 << mr_random_below(&random_writes, 13));
+
+			stream_fill(bytes, 1 + flow->written + total, len);
+			mr_buf_chain(&chain, mr_buf_from(bytes, len));
+			total += len;
+		}
+		if (mr_write(ctx, chain) < 0)
+			refusals++;
+		else
+			flow->written += total;
+	}
+	if (mr_write_bytes(ctx, NULL, 1) != -EINVAL)
+		script.fault = "a write of no memory was taken";
+	mr_flush(ctx);
+}
+
+static void expect_only_whole_chains(struct mr_net_options net)
+{
+	random_writes = test_random();
+	script_start(&(struct script_options){ .host.net = net });
+	peer_connects(PLAIN);
+	app_does(write_chains_until_refused);
+	assert_true(flow->written > 100000);
+	assert_int_equal(app_info().unsent_bytes + app_info().unacknowledged_bytes, flow->written);
+	expect_data(1, 10001, 1000);
+	discard_segments();
+}
+
+static void a_chain_past_the_limit_is_refused_whole(void **state __rte_unused)
+{
+	expect_only_whole_chains((struct mr_net_options){ .tcp.write_limit_bytes = 200000 });
+}
+
+static void a_chain_that_the_store_cannot_hold_is_refused_whole(void **state __rte_unused)
+{
+	expect_only_whole_chains((struct mr_net_options){ .buffer_bytes = 1 << 20 });
+}
+
 static void write_a_byte_at_a_time(struct mr_ctx *ctx)
 {
 	for (uint8_t byte; flow->written < 3500; flow->written++) {
@@ -284,6 +333,8 @@ int test_sending(void)
 	const struct CMUnitTest tests[] = {
 		SCRIPT_IN_BOTH_FAMILIES(a_write_is_cut_to_the_mss_and_pushed_at_its_end),
 		SCRIPT(writes_of_any_size_and_kind_go_once_and_in_order),
+		SCRIPT(a_chain_past_the_limit_is_refused_whole),
+		SCRIPT(a_chain_that_the_store_cannot_hold_is_refused_whole),
 		SCRIPT(small_writes_before_a_flush_fill_whole_segments),
 		SCRIPT(sending_stops_at_the_peers_window),
 		SCRIPT(an_overtaken_segment_does_not_set_the_window),
