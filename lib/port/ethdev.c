@@ -365,6 +365,16 @@ static void free_queues(struct mr_ethdev *dev)
 	dev->queues = NULL;
 }
 
+/* Their rings hold our mbufs, and the bond leaves them open. */
+static int close_members(const struct mr_ethdev *dev)
+{
+	int err = 0;
+
+	for (unsigned i = 0; i < dev->bond.member_count && !err; i++)
+		err = rte_eth_dev_close(dev->bond.members[i]);
+	return err;
+}
+
 void mr_ethdev_close(struct mr_ethdev *dev)
 {
 	mr_health_stop_listening(dev);
@@ -372,12 +382,14 @@ void mr_ethdev_close(struct mr_ethdev *dev)
 		discard_unread(dev);
 
 	int err = stop(dev);
+	bool members_first = dev->quirks.crashes_on_leaving_a_bond;
 
+	if (!err && members_first)
+		err = close_members(dev);
 	if (!err)
 		err = rte_eth_dev_close(dev->id);
-	/* Their rings hold our mbufs, and the bond leaves them open. */
-	for (unsigned i = 0; i < dev->bond.member_count && !err; i++)
-		err = rte_eth_dev_close(dev->bond.members[i]);
+	if (!err && !members_first)
+		err = close_members(dev);
 	if (err)
 		mr_log(MR_LOG_WARNING, "port %s failed to close: %s", dev->name,
 		       rte_strerror(-err));

@@ -41,7 +41,7 @@ static const struct mr_quirks table[] = {
 	{ "net_pcap", .software = true, .chains_long_frames = true },
 	{ "net_ring", .software = true, .hands_over_senders_mbuf = true },
 	{ "net_tap", .software = true, .max_queues = MR_TAP_MAX_QUEUES, .kernel_has_its_mac = true,
-	  .never_takes_a_refused_frame = true },
+	  .never_takes_a_refused_frame = true, .crashes_on_leaving_a_bond = true },
 };
 
 const struct mr_quirks *mr_quirks_of(const char *driver)
@@ -69,5 +69,6 @@ void mr_quirks_add_member(struct mr_quirks *bond, const struct mr_quirks *member
 	bond->chains_long_frames |= member->chains_long_frames;
 	bond->fills_every_queue |= member->fills_every_queue;
 	bond->never_takes_a_refused_frame |= member->never_takes_a_refused_frame;
+	bond->crashes_on_leaving_a_bond |= member->crashes_on_leaving_a_bond;
 	bond->needs_power_of_two_queues |= member->needs_power_of_two_queues;
 }

@@ -20,6 +20,7 @@ struct mr_quirks {
 	bool chains_long_frames;
 	bool fills_every_queue; /* even those that were not configured */
 	bool never_takes_a_refused_frame;
+	bool crashes_on_leaving_a_bond;
 	bool needs_power_of_two_queues;
 	bool shrinks_its_table; /* when configured, and grows it again if given a longer one */
 	bool must_be_told_its_mtu; /* even the usual one, which may be more than it can carry */
