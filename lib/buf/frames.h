@@ -16,7 +16,7 @@
 struct mr_frames {
 	struct rte_mempool *pool;
 	/* Mbufs whose bytes were just consumed: still in cache, and cheaper than the pool. */
-	unsigned spare_count;
+	unsigned spare_count, most_spares;
 	struct rte_mbuf *spares[MR_SPARE_FRAMES];
 };
 
@@ -24,6 +24,14 @@ struct mr_tx_queue {
 	unsigned count;
 	struct rte_mbuf *frames[MR_TX_QUEUE_FRAMES];
 };
+
+/* The port cannot receive into a spare, so they must never be much of the pool. */
+static inline void mr_frames_init(struct mr_frames *frames, struct rte_mempool *pool)
+{
+	frames->pool = pool;
+	frames->spare_count = 0;
+	frames->most_spares = RTE_MIN(pool->size / 8, (unsigned)MR_SPARE_FRAMES);
+}
 
 /* Whether nobody else can see m's bytes, so that they may be rewritten. */
 static inline bool mr_frame_is_private(const struct rte_mbuf *m)
@@ -54,7 +62,7 @@ static inline struct rte_mbuf *mr_frame_new(struct mr_frames *frames)
 
 static inline void mr_frame_free(struct mr_frames *frames, struct rte_mbuf *m)
 {
-	if (m->nb_segs == 1 && mr_frame_is_private(m) && frames->spare_count < MR_SPARE_FRAMES)
+	if (m->nb_segs == 1 && mr_frame_is_private(m) && frames->spare_count < frames->most_spares)
 		frames->spares[frames->spare_count++] = m;
 	else
 		rte_pktmbuf_free(m);

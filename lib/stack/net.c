@@ -132,7 +132,7 @@ static int create_stack(struct mr_net *net, const struct mr_net_setup *setup, un
 	stack->port_count = setup->port_count;
 	stack->lcore = loop->lcore;
 	stack->outlets = (struct mr_outlet *)(stack + 1);
-	stack->frames.pool = loop->pool;
+	mr_frames_init(&stack->frames, loop->pool);
 	mr_list_init(&stack->bound_udp);
 	mr_channels_init(&stack->channels, &stack->frames);
 	stack->channels.master = &net->stacks[MR_MASTER]->channels;

@@ -190,6 +190,15 @@ static void host_faults_lose_frames_only_for_want_of_a_buffer(void **state)
 	assert_in_range(send_over(perfect, 500, 8), 300, 400);
 }
 
+static void dropped_frames_leave_a_small_pool_able_to_receive(void **state)
+{
+	(void)state;
+	make_pair((struct mr_sim_options){ 0 }, (struct mr_sim_host_options){ .buffers = 64 });
+	send_over((struct mr_sim_link){ .corruption = 1 }, 500, 100);
+	assert_int_equal(send_over((struct mr_sim_link){ 0 }, 10, 8), 10);
+	assert_int_equal(mr_sim_destroy(pair.sim), 0);
+}
+
 static void rss_delivers_to_the_owner_and_one_queue_needs_the_master(void **state)
 {
 	(void)state;
@@ -350,6 +359,7 @@ int main(void)
 		PAIR_TEST(the_clock_jumps_over_an_idle_day),
 		PAIR_TEST(a_bad_host_is_refused_and_the_simulation_goes_on),
 		cmocka_unit_test_setup(a_buffer_that_a_handler_keeps_is_reported, set_up),
+		cmocka_unit_test(dropped_frames_leave_a_small_pool_able_to_receive),
 		cmocka_unit_test(rss_delivers_to_the_owner_and_one_queue_needs_the_master),
 		cmocka_unit_test(the_pcap_holds_what_arrived_and_when),
 		cmocka_unit_test(the_same_seed_gives_the_same_packets),

@@ -201,6 +201,7 @@ static void pieces_keep_their_bytes_however_they_are_cut(void **state __rte_unus
 	frames.pool = rte_pktmbuf_pool_create("pieces", MBUFS, 0, MR_MBUF_PRIVATE_BYTES,
 					      RTE_PKTMBUF_HEADROOM + LONGEST, SOCKET_ID_ANY);
 	assert_non_null(frames.pool);
+	mr_frames_init(&frames, frames.pool);
 	open_store(KEEPABLE);
 	for (unsigned step = 0; step < 20000; step++) {
 		uint32_t longest = LONGEST >> mr_random_below(&random, 10);

@@ -23,8 +23,11 @@ static int set_up(void **state)
 
 	(void)state;
 	frames.pool = mr_sim_pool_create(512, RTE_MBUF_DEFAULT_BUF_SIZE, &random, &never);
+	if (!frames.pool)
+		return -1;
+	mr_frames_init(&frames, frames.pool);
 	mr_heap_begin_audit();
-	return frames.pool ? 0 : -1;
+	return 0;
 }
 
 static int check_for_leaks(void **state)

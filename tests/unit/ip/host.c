@@ -412,7 +412,7 @@ int main(void)
 		return 1;
 	rig.pool = rte_pktmbuf_pool_create("ip", 4095, 0, MR_MBUF_PRIVATE_BYTES,
 					   RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
-	rig.frames.pool = rig.pool;
+	mr_frames_init(&rig.frames, rig.pool);
 	mr_log_set_sink(keep_log);
 	return !rig.pool || run_input_tests() + run_neighbour_tests() + run_fragment_tests() +
 				    run_multicast_tests() + run_live_tests();
