@@ -88,6 +88,11 @@ def stop(trial: Trial, server: Process) -> str:
     return trial.output()
 
 
+def medians(samples: list[Sample]) -> dict[str, float]:
+    return {key: median(sample[key] for sample in samples)
+            for key in samples[0] if key != "placement"}
+
+
 class Apps:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
@@ -100,7 +105,10 @@ class Apps:
                    read: Callable[[str, str], Sample]) -> Sample:
         """Each command is a program and its options. `read` is given both outputs."""
         def complete(command: Command, cpu: int, link: str, address: str) -> Command:
-            return [command[0], *self.rig.eal(cpu, MEMORY_MB, link), "--",
+            # When the peer leaves, memif's control thread unmaps the rings without waiting for
+            # the lcore. On the lcore's own CPU it may have interrupted a read of them.
+            return ["taskset", "-c", f"{rig.load_cpu},{rig.server_cpu}",
+                    command[0], *rig.eal(cpu, MEMORY_MB, link), "--",
                     "--addr", f"{address}/24", *command[1:]]
 
         rig = self.rig
@@ -108,21 +116,29 @@ class Apps:
             link = f"socket={trial.folder}/memif,socket-abstract=no,role="
             server = complete(server, rig.server_cpu, f"{link}server", SERVER)
             client = complete(client, rig.load_cpu, f"{link}client", CLIENT)
-            rtt_before = rig.core_rtt_ns()
             with trial.running(rig.server_cpu, server, trial.log) as serving:
                 wait_for(trial, lambda: "ready" in trial.output())
                 with trial.running(rig.load_cpu, client, subprocess.PIPE) as loading:
                     output, _ = loading.communicate()
                 if loading.returncode:
                     raise trial.failure(f"the client ended with status {loading.returncode}")
-                sample = read(stop(trial, serving), output)
-        places = {"near" if rtt < NEAR_NS else "far" for rtt in (rtt_before, rig.core_rtt_ns())}
+                return read(stop(trial, serving), output)
+
+    def placed(self, measure: Callable[[], Sample]) -> Sample:
+        """Adds whether the two CPUs shared a cache meanwhile."""
+        rtt_before = self.rig.core_rtt_ns()
+        sample = measure()
+        places = {"near" if rtt < NEAR_NS else "far"
+                  for rtt in (rtt_before, self.rig.core_rtt_ns())}
         return {**sample, "placement": places.pop() if len(places) == 1 else "moved"}
 
     def median_of(self, measure: Callable[[], Sample]) -> dict[str, float]:
-        samples = [measure() for _ in range(self.echo.repeat)]
-        return {key: median(sample[key] for sample in samples)
-                for key in samples[0] if key != "placement"}
+        return medians([measure() for _ in range(self.echo.repeat)])
+
+    def median_in_one_placement(self,
+                                measure: Callable[[], Sample]) -> tuple[str, dict[str, float]]:
+        placement, samples = take_samples({"": lambda: self.placed(measure)}, self.echo.repeat)
+        return placement, medians(samples[""])
 
     def between_wrk_and_nginx(self, command: Callable[[Path], Command], address: str,
                               attach: Callable[[Trial], None],
@@ -202,16 +218,14 @@ class Apps:
                       "-keyout", pem, "-out", pem)
             end: Command = [stream, "--port", "443", "--pem", pem, "--cipher", suite, "--stats"]
             theirs = self.median_of(lambda: {"sending": speed(), "receiving": speed("-decrypt")})
-            paths = {
-                "handler": lambda: result_in(
-                    output_of(cpu, records, pem, suite, str(self.seconds))),
-                "with TCP": lambda: self.over_memif(
-                    end, [*end, "--to", f"{SERVER}:443", *self.duration], per_busy_time),
-            }
-            for path, measure in paths.items():
-                for direction, ours in self.median_of(measure).items():
-                    yield Row(f"{case}, {direction}, {path}", "GB/s", ours, theirs[direction],
-                              "openssl speed")
+            alone = self.median_of(
+                lambda: result_in(output_of(cpu, records, pem, suite, str(self.seconds))))
+            placement, with_tcp = self.median_in_one_placement(lambda: self.over_memif(
+                end, [*end, "--to", f"{SERVER}:443", *self.duration], per_busy_time))
+        for path, rates, remark in (("handler", alone, ""), ("with TCP", with_tcp, placement)):
+            for direction, ours in rates.items():
+                yield Row(f"{case}, {direction}, {path}", "GB/s", ours, theirs[direction],
+                          "openssl speed", remark=remark)
 
     def load_rows(self, case: str) -> Iterator[Row]:
         work = Workload("echo", 1_000)
@@ -219,8 +233,8 @@ class Apps:
                          "--conns", str(work.conns), "--size", str(work.size),
                          "--seconds", str(self.seconds)]
         placement, samples = take_samples({
-            "l4load": lambda: self.over_memif([self.echo.l4echo], load,
-                                              lambda _, output: result_in(output)),
+            "l4load": lambda: self.placed(lambda: self.over_memif(
+                [self.echo.l4echo], load, lambda _, output: result_in(output))),
             "generator": lambda: self.echo.ours(work, self.seconds),
         }, self.echo.repeat)
         ours, theirs = (median(sample["per_second"] for sample in each) / 1e6

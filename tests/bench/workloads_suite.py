@@ -65,7 +65,6 @@ class Workloads:
         self.apps = Apps(bench)
         self.rig = self.apps.rig
         self.seconds = bench.seconds or 0.3
-        self.repeat = bench.repeat or 3
         self.workload = bench.program("tests/bench/workloads/workload")
         self.pem = folder / "bench.pem"
         self.output("openssl", "req", "-x509", "-newkey", "ec", "-noenc",
@@ -91,8 +90,10 @@ class Workloads:
         return {**sample, "openssl": self.openssl_ns(case) if case.server == "tls" else 0}
 
     def row(self, case: Case) -> Row:
-        samples = [self.sample(case) for _ in range(self.repeat)]
-        ns = {key: median(sample[key] for sample in samples) for key in samples[0]}
+        if case.server == "thread":
+            placement, ns = self.apps.median_in_one_placement(lambda: self.sample(case))
+        else:
+            ns = self.apps.median_of(lambda: self.sample(case))
         ours, theirs, peer, remark = ns["named_server"], ns["echo_server"], "plain echo", ""
         if case.server == "echo":
             ours, peer = ns["named_client"], "accepting"
@@ -100,7 +101,7 @@ class Workloads:
             theirs, peer = theirs + ns["openssl"], "echo + OpenSSL"
             remark = f"OpenSSL alone: {ns['openssl']:,.0f}"
         elif case.server == "thread":
-            remark = f"and {ns['thread']:,.0f} on that thread"
+            remark = f"{placement}, and {ns['thread']:,.0f} on that thread"
         return Row(case.title, "ns", ours, theirs, peer, True, remark)
 
     def proxy_row(self, name: str, conns: int, size: int) -> Row:
@@ -111,14 +112,14 @@ class Workloads:
         l4proxy = self.bench.program("apps/l4proxy/l4proxy")
 
         def measure(*server: str | Path) -> Sample:
-            return self.apps.over_memif(
+            return self.apps.placed(lambda: self.apps.over_memif(
                 [*server, "--port", "7", "--stats", "--drain", "0"], ends,
-                lambda served, client: {"ns": busy_ns(served) / result_in(client)["requests"]})
+                lambda served, client: {"ns": busy_ns(served) / result_in(client)["requests"]}))
 
         placement, samples = take_samples({
             "l4proxy": lambda: measure(l4proxy, "--upstream", f"{CLIENT}:8080"),
             "l4echo": lambda: measure(self.apps.echo.l4echo),
-        }, self.repeat)
+        }, self.apps.echo.repeat)
         ours, theirs = (median(sample["ns"] for sample in each) for each in samples.values())
         return Row(name, "ns", ours, 2 * theirs, "l4echo, twice", True, f"{placement}, over memif")
 
