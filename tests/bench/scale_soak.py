@@ -27,6 +27,8 @@ PERIODS = 10
 # Long enough for TCP to lose the same segment six times over.
 PATIENCE_S = 90
 DATAGRAM_PATIENCE_S = 0.1
+# So that the clients' ports in TIME-WAIT stay well short of the kernel's 28,000.
+RECONNECT_PAUSE_S = 0.06
 SOURCE_BYTES = 8 << 20
 MOST_BULK_BYTES = 1 << 20
 
@@ -99,6 +101,7 @@ class Clients:
             with await self.connect(family, socket.SOCK_STREAM) as link:
                 await self.exchange(link, self.message(1, 6000))
                 await self.finish(link)
+            await asyncio.sleep(RECONNECT_PAUSE_S)
 
     async def datagrams(self, family: socket.AddressFamily) -> None:
         """Some are fragmented. One that is lost is only counted, and may yet come late."""
