@@ -33,7 +33,10 @@
 #define MR_PREFETCH_TO_WRITE(address) __builtin_prefetch(address, 1)
 #endif
 
-/* AddressSanitizer cannot see inside our own allocators unless they tell it. */
+/*
+ * AddressSanitizer cannot see inside our own allocators unless they tell it. Even then a block that
+ * is used again at once hides a stale pointer or a leak, so under it none of malloc's are kept.
+ */
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
 #define MR_HAS_ASAN
@@ -41,9 +44,11 @@
 #endif
 #if defined(__SANITIZE_ADDRESS__) || defined(MR_HAS_ASAN)
 #include <sanitizer/asan_interface.h>
+#define MR_KEEPS_SPARE_BLOCKS 0
 #define MR_POISON(start, size) __asan_poison_memory_region(start, size)
 #define MR_UNPOISON(start, size) __asan_unpoison_memory_region(start, size)
 #else
+#define MR_KEEPS_SPARE_BLOCKS 1
 #define MR_POISON(start, size) ((void)(start), (void)(size))
 #define MR_UNPOISON(start, size) ((void)(start), (void)(size))
 #endif

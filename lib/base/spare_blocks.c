@@ -1,5 +1,6 @@
 #include "base/spare_blocks.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,18 +19,22 @@ static size_t bytes_of(size_t size_class)
 	return size_class * MR_SPARE_BLOCK_STEP_BYTES + sizeof(void *);
 }
 
+static bool is_kept(const struct mr_spare_blocks *spares, size_t bytes)
+{
+	return MR_KEEPS_SPARE_BLOCKS && spares && bytes <= MR_SPARE_BLOCK_MAX_BYTES;
+}
+
 static void *pop(struct mr_spare_blocks *spares, size_t size_class)
 {
 	void *block = spares->by_size[size_class];
 
-	MR_UNPOISON(block, bytes_of(size_class));
 	spares->by_size[size_class] = *(void **)block;
 	return block;
 }
 
 void *mr_spare_blocks_take(struct mr_spare_blocks *spares, size_t bytes)
 {
-	if (!spares || bytes > MR_SPARE_BLOCK_MAX_BYTES)
+	if (!is_kept(spares, bytes))
 		return calloc(1, bytes);
 
 	size_t size_class = class_of(bytes);
@@ -40,7 +45,7 @@ void *mr_spare_blocks_take(struct mr_spare_blocks *spares, size_t bytes)
 
 void mr_spare_blocks_put(struct mr_spare_blocks *spares, void *block, size_t bytes)
 {
-	if (!spares || bytes > MR_SPARE_BLOCK_MAX_BYTES) {
+	if (!is_kept(spares, bytes)) {
 		free(block);
 		return;
 	}
@@ -49,7 +54,6 @@ void mr_spare_blocks_put(struct mr_spare_blocks *spares, void *block, size_t byt
 
 	*(void **)block = spares->by_size[size_class];
 	spares->by_size[size_class] = block;
-	MR_POISON(block, bytes_of(size_class));
 }
 
 void mr_spare_blocks_free(struct mr_spare_blocks *spares)

@@ -118,25 +118,26 @@ static __rte_noinline void give_batch(unsigned index)
 	free_down_to(from, from->limit - from->limit / 2);
 }
 
+static inline bool is_kept(size_t bytes)
+{
+	return MR_KEEPS_SPARE_BLOCKS && bytes <= MOST_BYTES;
+}
+
 inline void *mr_block_new(size_t bytes)
 {
-	if (unlikely(bytes > MOST_BYTES))
+	if (unlikely(!is_kept(bytes)))
 		return malloc(bytes);
 
 	unsigned index = size_index(bytes);
 
 	if (unlikely(!own && !make_own()) || unlikely(!own[index].count && !take_batch(index)))
 		return malloc(bytes_at(index));
-
-	void *block = own[index].blocks[--own[index].count];
-
-	MR_UNPOISON(block, bytes);
-	return block;
+	return own[index].blocks[--own[index].count];
 }
 
 inline void mr_block_free(void *block, size_t bytes)
 {
-	if (unlikely(bytes > MOST_BYTES) || unlikely(!own && !make_own())) {
+	if (unlikely(!is_kept(bytes)) || unlikely(!own && !make_own())) {
 		free(block);
 		return;
 	}
@@ -145,6 +146,5 @@ inline void mr_block_free(void *block, size_t bytes)
 
 	if (unlikely(own[index].count == own[index].limit))
 		give_batch(index);
-	MR_POISON(block, bytes_at(index));
 	own[index].blocks[own[index].count++] = block;
 }

@@ -2,6 +2,7 @@
 #include <malloc.h>
 #include <string.h>
 
+#include "base/compat.h"
 #include "base/spare_blocks.h"
 #include "support/check.h"
 
@@ -22,7 +23,7 @@ static void a_block_is_zeroed_and_large_enough_whoever_had_it_before(void **stat
 	mr_spare_blocks_free(&spares);
 }
 
-static void blocks_come_back_newest_first_and_each_once(void **state)
+static void blocks_come_back_newest_first_and_each_once_but_not_under_asan(void **state)
 {
 	enum { COUNT = 100, BYTES = 200 };
 	struct mr_spare_blocks spares = { 0 };
@@ -33,8 +34,12 @@ static void blocks_come_back_newest_first_and_each_once(void **state)
 		blocks[i] = mr_spare_blocks_take(&spares, BYTES);
 	for (size_t i = 0; i < COUNT; i++)
 		mr_spare_blocks_put(&spares, blocks[i], BYTES);
-	for (size_t i = COUNT; i-- > 0;)
-		assert_ptr_equal(mr_spare_blocks_take(&spares, BYTES), blocks[i]);
+	for (size_t i = COUNT; i-- > 0;) {
+		void *again = mr_spare_blocks_take(&spares, BYTES);
+
+		assert_int_equal(again == blocks[i], MR_KEEPS_SPARE_BLOCKS);
+		blocks[i] = again;
+	}
 	for (size_t i = 0; i < COUNT; i++)
 		mr_spare_blocks_put(&spares, blocks[i], BYTES);
 	mr_spare_blocks_free(&spares);
@@ -44,7 +49,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_block_is_zeroed_and_large_enough_whoever_had_it_before),
-		cmocka_unit_test(blocks_come_back_newest_first_and_each_once),
+		cmocka_unit_test(blocks_come_back_newest_first_and_each_once_but_not_under_asan),
 	};
 
 	return cmocka_run_group_tests_name("spare_blocks", tests, NULL, NULL);

@@ -5,6 +5,7 @@
 
 #include <rte_common.h>
 
+#include "base/compat.h"
 #include "buf/blocks.h"
 #include "unit/channel/rig.h"
 #include "unit/channel/suites.h"
@@ -29,6 +30,20 @@ static void a_block_of_any_size_has_room_even_when_it_is_used_again(void **state
 		assert_true(malloc_usable_size(block) >= len);
 		mr_block_free(block, len);
 	}
+}
+
+static void asan_sees_a_blocks_true_size_and_life(void **state __rte_unused)
+{
+	enum { BYTES = 100 };
+	void *first = mr_block_new(BYTES);
+
+	assert_int_equal(malloc_usable_size(first) > BYTES, MR_KEEPS_SPARE_BLOCKS);
+	mr_block_free(first, BYTES);
+
+	void *second = mr_block_new(BYTES);
+
+	assert_int_equal(second == first, MR_KEEPS_SPARE_BLOCKS);
+	mr_block_free(second, BYTES);
 }
 
 static void empty_batch(struct batch *batch)
@@ -82,6 +97,7 @@ int run_block_tests(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_block_of_any_size_has_room_even_when_it_is_used_again),
+		cmocka_unit_test(asan_sees_a_blocks_true_size_and_life),
 		cmocka_unit_test(no_block_has_two_owners),
 	};
 
