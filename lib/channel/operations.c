@@ -112,8 +112,8 @@ static __rte_noinline int write_bytes_to(struct mr_pipeline *pipeline, struct mr
 		return error ? error : sink_of(ctx)->take(ctx, bytes, len);
 	}
 
-	/* A handler may hold what it is given. */
-	struct mr_buf *buf = ctx ? mr_buf_alloc(len) : new_buf(pipeline);
+	/* A handler may hold what it is given, and what no datagram holds could empty the pool. */
+	struct mr_buf *buf = ctx || len > UINT16_MAX ? mr_buf_alloc(len) : new_buf(pipeline);
 
 	if (buf && mr_buf_append(buf, bytes, len) == 0)
 		return write_from(pipeline, ctx, buf);

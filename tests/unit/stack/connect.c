@@ -2,6 +2,7 @@
 #include <netinet/in.h>
 #include <stdlib.h>
 
+#include <millrace/handle.h>
 #include <millrace/loop.h>
 
 #include "unit/stack/groups.h"
@@ -183,6 +184,23 @@ static void connected_udp_fragments_once_it_is_told_of_a_narrow_path(void **stat
 	assert_int_equal(counted(MR_FRAGMENTS_SENT), 2);
 }
 
+static void send_a_mebibyte(void *arg __rte_unused)
+{
+	static const uint8_t bytes[1 << 20];
+	struct mr_channel *handle = mr_channel_of(flow->ctx);
+
+	assert_int_equal(mr_channel_send_bytes(handle, bytes, sizeof(bytes), NULL), -EMSGSIZE);
+	assert_int_equal(mr_write_bytes(flow->ctx, bytes, sizeof(bytes)), -EMSGSIZE);
+	mr_channel_release(handle);
+}
+
+static void a_datagram_longer_than_the_pool_is_refused_for_its_length(void **state __rte_unused)
+{
+	script_start(&(struct script_options){ .host.buffers = 256 });
+	assert_int_equal(app_connects((struct mr_connect_options){ .protocol = MR_UDP }), 0);
+	assert_int_equal(mr_sim_call(script.sim, mr_ctx_loop(flow->ctx), send_a_mebibyte, NULL), 0);
+}
+
 int test_connect(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +213,7 @@ int test_connect(void)
 		SCRIPT(a_neighbour_that_never_answers_fails_the_connect_within_seconds),
 		SCRIPT_IN_BOTH_FAMILIES(connected_udp_hears_its_own_peer_and_its_own_errors),
 		SCRIPT_IN_BOTH_FAMILIES(connected_udp_fragments_once_it_is_told_of_a_narrow_path),
+		SCRIPT(a_datagram_longer_than_the_pool_is_refused_for_its_length),
 	};
 
 	return cmocka_run_group_tests_name("connect", tests, NULL, NULL);
