@@ -156,7 +156,8 @@ static unsigned read_letters(struct mr_stack *stack)
 
 static unsigned take_relayed(struct mr_stack *stack)
 {
-	struct rte_mbuf *frames[4 * MR_BURST];
+	/* On top of a queue that is just short of congested, these still leave room for ACKs. */
+	struct rte_mbuf *frames[MR_TX_QUEUE_FRAMES / 4];
 
 	/* Left in the ring, they hold their senders back instead of being dropped here. */
 	if (mr_transmit_is_congested(stack))

@@ -5,6 +5,7 @@
 int test_flow_table(void);
 int test_admission(void);
 int test_connect(void);
+int test_relay(void);
 int test_udp(void);
 
 #endif

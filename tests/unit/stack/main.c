@@ -8,6 +8,7 @@ int main(void)
 	failed += test_flow_table();
 	failed += test_admission();
 	failed += test_connect();
+	failed += test_relay();
 	failed += test_udp();
 	return failed != 0;
 }
