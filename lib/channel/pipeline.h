@@ -36,7 +36,10 @@ enum mr_settled { MR_SETTLED, MR_SETTLE_AGAIN, MR_SETTLED_AND_GONE };
 struct mr_transport {
 	struct mr_channels *channels;
 	int (*write)(struct mr_pipeline *pipeline, struct mr_buf *buf);
-	/* A stream has this; a transport of datagrams does not. */
+	/*
+	 * A stream has this; a transport of datagrams does not. One whose channels have frames also
+	 * takes NULL bytes, and then only says whether it would take len of them in any parts.
+	 */
 	int (*write_bytes)(struct mr_pipeline *pipeline, const void *bytes, size_t len);
 	void (*flush)(struct mr_pipeline *pipeline);
 	void (*shutdown_output)(struct mr_pipeline *pipeline);
