@@ -16,7 +16,7 @@ if cc.get_id() == 'gcc' and get_option('b_sanitize') == 'none' and get_option('o
   lto_args = ['-flto', '-ffat-lto-objects']
   # gcc moves neighbouring fields through vector registers, and a wide load that follows a narrow
   # store stalls.
-  lto_args += ['-fno-tree-slp-vectorize'] + cc.get_supported_arguments('-mno-stv')
+  lto_args += ['-fno-tree-slp-vectorize']
   lto_link_args = ['-flto=auto']
   no_lto_link_args = ['-fno-lto']
 endif
