@@ -13,7 +13,6 @@ from tally import Tally
 C_FOLDERS = ("lib", "apps", "doc", "tests")
 # Each release lays some lines out differently, so one of them has to be the judge.
 FORMATTER = "clang-format-14"
-TIDY_COMMANDS = PLAIN.folder / "tidy" / "compile_commands.json"
 
 
 def in_parallel(check: Callable[[Path], str], paths: Iterable[Path]) -> str:
@@ -62,22 +61,13 @@ def rules() -> Tally:
     })
 
 
-def write_tidy_commands() -> None:
-    """The build's, less an option that clang takes for an error even with -Wno-error."""
-    commands = (PLAIN.folder / TIDY_COMMANDS.name).read_text()
-    TIDY_COMMANDS.parent.mkdir(exist_ok=True)
-    TIDY_COMMANDS.write_text(commands.replace(" -mno-stv", ""))
-
-
 def tidy_one(source: Path) -> str:
     # The commands are gcc's, so clang may not know every option in them.
-    return attempt("clang-tidy", "--quiet", "-p", TIDY_COMMANDS.parent, "--extra-arg=-Wno-error",
-                   source)
+    return attempt("clang-tidy", "--quiet", "-p", PLAIN.folder, "--extra-arg=-Wno-error", source)
 
 
 def tidy() -> Tally:
     PLAIN.configure()
-    write_tidy_commands()
     sources = [path for path in structure.c_files(ROOT, *C_FOLDERS) if path.suffix == ".c"]
     # Largest first, so that the cores finish together.
     sources.sort(key=lambda path: -path.stat().st_size)
