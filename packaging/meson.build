@@ -23,6 +23,8 @@ abi_version = version_parts[0] + '.' + version_parts[1]
 static_library('millrace', library_object, install: true)
 shared_library('millrace', library_object,
   dependencies: lib_dependencies,
+  # A thread runs our code as it exits, which may be after dlclose.
+  link_args: '-Wl,-z,nodelete',
   version: meson.project_version(),
   soversion: abi_version,
   install: true)

@@ -277,13 +277,16 @@ static int run_write(struct mr_task *task)
 
 bool mr_channel_has_queued(struct mr_channel *channel, size_t bytes)
 {
-	/* What was delivered is read first, so that it is never more than what was carried. */
-	size_t delivered = channel->delivered_seen_bytes;
+	/* Read first, or a pause in here would count others' writes and miss their delivery. */
+	size_t carried = channel->carried_bytes;
 
-	if (likely(channel->carried_bytes - delivered < bytes))
+	if (likely((ptrdiff_t)(carried - channel->delivered_seen_bytes) < (ptrdiff_t)bytes))
 		return false;
-	channel->delivered_seen_bytes = delivered = channel->delivered_bytes;
-	return channel->carried_bytes - delivered >= bytes;
+
+	size_t delivered = channel->delivered_bytes;
+
+	channel->delivered_seen_bytes = delivered;
+	return (ptrdiff_t)(carried - delivered) >= (ptrdiff_t)bytes;
 }
 
 /* Offers a task that writes len bytes. */

@@ -65,6 +65,7 @@ bool mr_tcp_take_error(struct mr_tcp_host *host, struct mr_tcb *tcb,
 /* Sending. A write is queued whole or not at all: -EPIPE, -ENOBUFS. m is taken either way. */
 
 int mr_tcp_write(struct mr_tcp_host *host, struct mr_tcb *tcb, struct rte_mbuf *m);
+/* With NULL bytes it queues nothing, and says whether len would fit in any number of parts. */
 int mr_tcp_write_bytes(struct mr_tcp_host *host, struct mr_tcb *tcb, const uint8_t *bytes,
 		       size_t len);
 
