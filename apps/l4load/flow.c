@@ -76,7 +76,7 @@ void flow_note_ready(struct flow *flow)
 void flow_note_reply(struct flow *flow, uint64_t number, bool is_corrupt)
 {
 	struct worker *worker = flow->worker;
-	/* The turn began before the reply came. That cancels out only against another turn's time. */
+	/* The turn began before the reply came, which cancels out only against another turn. */
 	uint64_t now_ns = plan.rate ? mr_now_ns() : mr_loop_now_ns(worker->loop);
 	uint64_t since_ns =
 		plan.rate ? worker->start_ns + plan_due_ns(flow->id, number) : flow->asked_at_ns;
