@@ -29,7 +29,8 @@ static void set_used_pages(struct mr_store *store, uint32_t used)
 
 	store->used_pages = used;
 	store->writable_pages = free_pages > reserve ? free_pages - reserve : 0;
-	store->pressure = free_pages <= store->page_count / 8	? MR_CRITICAL
+	store->pressure = free_pages <= store->page_count / 16	? MR_EXHAUSTED
+			  : free_pages <= store->page_count / 8 ? MR_CRITICAL
 			  : free_pages <= store->page_count / 4 ? MR_TIGHT
 								: MR_RELAXED;
 }

@@ -23,8 +23,9 @@
  */
 enum mr_pressure {
 	MR_RELAXED,
-	MR_TIGHT, /* three quarters used: flows that hold data get no more */
-	MR_CRITICAL, /* seven eighths: no flow gets more */
+	MR_TIGHT, /* three quarters used: flows that hold a few segments get no more */
+	MR_CRITICAL, /* seven eighths: nor do those that hold anything */
+	MR_EXHAUSTED, /* fifteen sixteenths: no flow gets more */
 };
 
 struct mr_store {

@@ -24,7 +24,7 @@ static inline bool is_short_of_memory(const struct mr_tcp_host *host, const stru
 	/* A peer whose window is shut may be waiting, like us, for its own queue to drain. */
 	if (!tcb->snd_wnd && !unread && mr_store_can_hold(host->store, MR_STORE_PAGE_BYTES))
 		return false;
-	return host->store->pressure == MR_CRITICAL || mr_tcb_exceeds_share(host, tcb, unread);
+	return host->store->pressure == MR_EXHAUSTED || mr_tcb_exceeds_share(host, tcb, unread);
 }
 
 static inline uint32_t offered_bytes(const struct mr_tcb *tcb)

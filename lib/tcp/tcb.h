@@ -173,12 +173,15 @@ static inline uint32_t mr_tcb_queued_bytes(const struct mr_tcb *tcb)
 	return tcb->queue ? tcb->snd_end - tcb->queue->seq : 0;
 }
 
-/* When memory is tight, a flow that holds more than a few segments gets no more. */
+/* The share ends at nothing, so that flows which drain go on however many others have stalled. */
 static inline bool mr_tcb_exceeds_share(const struct mr_tcp_host *host, const struct mr_tcb *tcb,
 					uint32_t other_bytes)
 {
-	return unlikely(host->store->pressure != MR_RELAXED) &&
-	       mr_tcb_queued_bytes(tcb) + other_bytes > MR_TCP_TIGHT_SHARE_BYTES;
+	enum mr_pressure pressure = host->store->pressure;
+
+	return unlikely(pressure != MR_RELAXED) &&
+	       mr_tcb_queued_bytes(tcb) + other_bytes >
+		       (pressure == MR_TIGHT ? MR_TCP_TIGHT_SHARE_BYTES : 0);
 }
 
 /* The oldest piece in flight, and the one after piece; NULL at the end. */

@@ -155,6 +155,22 @@ static void nor_is_it_when_every_other_window_is_shut(void **state __rte_unused)
 	assert_int_equal(flow->received, 5000);
 }
 
+static void
+a_flow_that_holds_nothing_is_served_beside_one_that_holds_the_rest(void **state __rte_unused)
+{
+	script_start(&(struct script_options){ .host.net.buffer_bytes = SMALL_STORE_BYTES,
+					       .flow_count = 2 });
+	peer_connects(PLAIN " win=0");
+	while (stored_bytes() < SMALL_STORE_BYTES * 7 / 8)
+		assert_int_equal(app_writes(400), 0);
+	assert_int_equal(script.host->stacks[0]->store.pressure, MR_CRITICAL);
+
+	use_flow(1);
+	peer_connects(PLAIN);
+	send_from_last_ack(5001);
+	assert_int_equal(flow->received, 5000);
+}
+
 static void an_empty_pool_delays_data_and_loses_none(void **state __rte_unused)
 {
 	script_start_connected(PLAIN);
@@ -179,6 +195,7 @@ int test_pressure(void)
 		SCRIPT(a_full_store_refuses_writes_and_drains),
 		SCRIPT(a_reader_is_not_shut_for_data_that_the_peer_will_not_take),
 		SCRIPT(nor_is_it_when_every_other_window_is_shut),
+		SCRIPT(a_flow_that_holds_nothing_is_served_beside_one_that_holds_the_rest),
 		SCRIPT(an_empty_pool_delays_data_and_loses_none),
 	};
 
