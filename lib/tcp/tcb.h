@@ -17,6 +17,7 @@
 #define MR_TCP_QUICK_ACKS 16
 #define MR_TCP_MAX_KEPT_BACK_OFF 7
 #define MR_TCP_TIGHT_SHARE_BYTES 4096
+#define MR_TCP_MOST_PASSING_BYTES 32768
 
 /* In this order, so that ranges of states can be tested. */
 enum mr_tcp_state {
@@ -173,6 +174,16 @@ static inline uint32_t mr_tcb_queued_bytes(const struct mr_tcb *tcb)
 	return tcb->queue ? tcb->snd_end - tcb->queue->seq : 0;
 }
 
+/* What is queued, less some that the peer has room for and so should be gone in a round trip. */
+static inline uint32_t mr_tcb_held_bytes(const struct mr_tcb *tcb)
+{
+	uint32_t queued = mr_tcb_queued_bytes(tcb);
+	uint32_t passing =
+		tcb->retries ? 0 : RTE_MIN(tcb->snd_wnd, (uint32_t)MR_TCP_MOST_PASSING_BYTES);
+
+	return queued > passing ? queued - passing : 0;
+}
+
 /* The share ends at nothing, so that flows which drain go on however many others have stalled. */
 static inline bool mr_tcb_exceeds_share(const struct mr_tcp_host *host, const struct mr_tcb *tcb,
 					uint32_t other_bytes)
@@ -180,7 +191,7 @@ static inline bool mr_tcb_exceeds_share(const struct mr_tcp_host *host, const st
 	enum mr_pressure pressure = host->store->pressure;
 
 	return unlikely(pressure != MR_RELAXED) &&
-	       mr_tcb_queued_bytes(tcb) + other_bytes >
+	       mr_tcb_held_bytes(tcb) + other_bytes >
 		       (pressure == MR_TIGHT ? MR_TCP_TIGHT_SHARE_BYTES : 0);
 }
 

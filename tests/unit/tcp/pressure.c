@@ -167,6 +167,8 @@ a_flow_that_holds_nothing_is_served_beside_one_that_holds_the_rest(void **state 
 
 	use_flow(1);
 	peer_connects(PLAIN);
+	/* A reply that is on its way holds up no further request. */
+	assert_int_equal(app_writes(6000), 0);
 	send_from_last_ack(5001);
 	assert_int_equal(flow->received, 5000);
 }
