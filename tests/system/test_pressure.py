@@ -1,4 +1,5 @@
 """Clients that ask for more memory than the server has."""
+import network
 from rig import KB, MB, SystemTest, abort
 from streams import Stream, finish, send_without_reading
 
@@ -7,6 +8,8 @@ class Pressure:
     def stall_many_readers(self):
         """Between them they offer 16 times the server's buffers."""
         self.start("--buffer-mb", "16")
+        # After a stall, a client with BBR can pace itself at 12 kbit/s, whatever our window.
+        network.sysctl("ipv4/tcp_congestion_control", "reno")
         data = self.random.randbytes(1 * MB)
         streams = [Stream(self.connect(buffer_bytes=16 * KB), memoryview(data)[n:n + 512 * KB])
                    for n in range(500)]
