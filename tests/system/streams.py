@@ -1,7 +1,9 @@
 """Drives many TCP echoes at once, and compares every byte that comes back."""
+import os
 import selectors
 import socket
 import time
+from contextlib import suppress
 
 from server import PATIENCE_S
 
@@ -20,7 +22,9 @@ class Stream:
                 f"{self.received} of {len(self.data)}")
 
     def send(self):
-        self.sent += self.connection.send(self.data[self.sent:self.sent + CHUNK])
+        # The room that select saw may have gone, and the socket's own send would wait for more.
+        with suppress(BlockingIOError):
+            self.sent += os.write(self.connection.fileno(), self.data[self.sent:self.sent + CHUNK])
         if self.half_close and self.sent == len(self.data):
             self.connection.shutdown(socket.SHUT_WR)
 
