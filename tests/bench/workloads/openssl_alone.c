@@ -74,7 +74,7 @@ static void set_up_cipher(void)
 static uint64_t time_handshake(const char *kind)
 {
 	SSL *client = SSL_new(client_context);
-	BIO *near, *far;
+	BIO *near = NULL, *far = NULL;
 	uint8_t none;
 
 	require(client && BIO_new_bio_pair(&near, 0, &far, 0) && SSL_set_session(client, session));
